@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.errors import NotSeparableError
 from classifier.margins import Floats, Integers, Samples
 
@@ -50,7 +50,7 @@ def row_groups(X: Samples) -> Integers:
     return groups
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _fingerprints(values: NDArray[Any], starts: Integers, columns: Integers | None) -> NDArray[np.uint64]:
     """128 bits a row, the same for any type and storage: two sums of scrambled (value, column) over its nonzeros."""
     prints = np.zeros((len(starts) - 1, 2), dtype=np.uint64)
@@ -69,7 +69,7 @@ def _fingerprints(values: NDArray[Any], starts: Integers, columns: Integers | No
     return prints
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _scrambled(bits: Any) -> Any:
     """SplitMix64's finaliser."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,8 +1,8 @@
 """A Cholesky factor that gains and loses one row at a time, which SciPy does not offer."""
 
 import numpy as np
-from numba import njit
 
+from classifier.compilation import compiled
 from classifier.margins import Floats
 
 _FAST = {"reassoc", "contract"}
@@ -37,7 +37,7 @@ class GrowingCholesky:
         return _backward(self._lower, _forward(self._lower, right))
 
 
-@njit(cache=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _forward(lower: Floats, right: Floats) -> Floats:
     solution = np.empty(len(right))
     for row in range(len(right)):
@@ -48,7 +48,7 @@ def _forward(lower: Floats, right: Floats) -> Floats:
     return solution
 
 
-@njit(cache=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _backward(lower: Floats, values: Floats) -> Floats:
     for row in range(len(values) - 1, -1, -1):
         value = values[row] = values[row] / lower[row, row]
@@ -57,7 +57,7 @@ def _backward(lower: Floats, values: Floats) -> Floats:
     return values
 
 
-@njit(cache=True)
+@compiled()
 def _delete(lower: Floats, size: int, index: int) -> None:
     """Move the later rows up, and make them triangular again by Givens rotations."""
     cosines, sines = np.empty(size), np.empty(size)

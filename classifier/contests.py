@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
+from classifier.compilation import compiled
 from classifier.convergent_rule import RuleState, is_rounding
 from classifier.margins import Floats, Integers
 
@@ -53,7 +53,7 @@ def contests_from(pushes: Any, own: Integers, prices: Floats) -> tuple[Integers,
     return starts, np.insert(pushes.indices.astype(np.intp), firsts, own), np.insert(-pushes.data * share, firsts, kept)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def review(state: RuleState, classes: Integers, offset: int, proximities: Floats, found: Review) -> None:
     """Fill in `found` for the samples from `offset` on. Prototypes are sorted by class; `proximities` is used up."""
     for row in range(len(proximities)):
@@ -98,7 +98,7 @@ def review(state: RuleState, classes: Integers, offset: int, proximities: Floats
         found.headroom[k] = 0.0 if with_room > 1 else headroom
 
 
-@njit(cache=True)
+@compiled()
 def renewed(state: RuleState, found: Review, shown: Any, reach: float) -> tuple[Integers, Integers, Floats, Floats]:
     """The contests' arrays, with the rivals that have a trace and, for samples to be shown, those within reach."""
     most = len(state.neurons) + found.challengers.size

@@ -10,8 +10,8 @@ Nesterov's momentum.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers
 
 PASSES = 3
@@ -63,22 +63,22 @@ def schedule(samples: Integers, cycles: int, rng: np.random.Generator) -> Intege
     return np.stack([orders, orders, orders[:, ::-1]], axis=1).reshape(cycles * PASSES, -1)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def is_replay(pass_index: int) -> bool:
     return pass_index % PASSES == 0
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def ends_cycle(pass_index: int) -> bool:
     return pass_index % PASSES == PASSES - 1
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def is_rounding(state: RuleState, k: int, step: float) -> bool:
     return abs(step) * (state.squared_norms[k] + state.bias_gain) <= _ROUNDING
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def replay(state: RuleState, k: int, delta: Floats) -> None:
     """Fill `delta`, for each neuron of the sample's contest, with a share of its last step."""
     first, end = state.starts[k], state.starts[k + 1]
@@ -97,7 +97,7 @@ def replay(state: RuleState, k: int, delta: Floats) -> None:
         state.imbalance[state.neurons[entry]] += last_steps[entry]
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def correct(state: RuleState, k: int, delta: Floats) -> None:
     """Turn `delta`, which holds the proximities of the sample's contest, into their δ."""
     first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
@@ -133,12 +133,12 @@ def correct(state: RuleState, k: int, delta: Floats) -> None:
         state.imbalance[state.neurons[entry]] += step
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def nu_for(state: RuleState, delta: Any) -> Any:
     return -state.bias_gain * delta
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def close_cycle(state: RuleState) -> Floats:
     """A further ν for every neuron. Momentum starts again if the corrections have turned against it."""
     momentum = state.momentum

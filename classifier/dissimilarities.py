@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_array, gen_batches
 
+from classifier.compilation import compiled
 from classifier.distances import hamming_distances, modified_hausdorff_distances
 from classifier.errors import TooLargeError
 from classifier.limits import check_memory
@@ -84,7 +84,7 @@ def evenly_spaced(square: Floats) -> Floats:
     return square[::stride, ::stride]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def largest_asymmetry(square: Floats) -> float:
     largest, tile = 0.0, 16  # in tiles, as columns are far apart in memory
     for top in range(0, len(square), tile):
@@ -189,7 +189,7 @@ def measure_geometry(dissimilarities: ArrayLike) -> Geometry:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _shortest_detours(rows: Floats, D: Floats) -> Floats:
     shortest = rows.copy()
     for via in range(len(D)):

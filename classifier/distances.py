@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from sklearn.utils import gen_batches
 
+from classifier.compilation import compiled
 from classifier.margins import Floats
 
 # Few enough to stay in the cache, and to let Ctrl-C be heard between batches.
@@ -62,7 +62,7 @@ def _packed(rows: NDArray[Any]) -> NDArray[np.uint64]:
     return np.ascontiguousarray(np.pad(octets, ((0, 0), (0, -octets.shape[1] % 8)))).view(np.uint64)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count_different_bits(A: NDArray[np.uint64], B: NDArray[np.uint64]) -> Floats:
     counts = np.empty((len(A), len(B)))
     for i in range(len(A)):
@@ -79,7 +79,7 @@ def _count_different_bits(A: NDArray[np.uint64], B: NDArray[np.uint64]) -> Float
     return counts
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _count_different_values(A: Floats, B: Floats) -> Floats:
     counts = np.empty((len(A), len(B)))
     for i in range(len(A)):
@@ -147,7 +147,7 @@ def _mean_nearest_distances(sources: list[Floats], targets: list[Floats]) -> Flo
     return np.hstack(totals) / sizes[:, None]
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _nearest_distances(x: Floats, y: Floats, points: Floats) -> Floats:
     squared = np.full(len(x), np.inf)
     for k in range(len(points)):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.inputs import Inputs
 from classifier.margins import Floats, Integers, objective
 
@@ -39,7 +39,7 @@ def dual_objective(
     return float(pushes.sum() - inputs.criterion(inputs.summed(balanced, wired), balanced) / 2)
 
 
-@njit(cache=True)
+@compiled()
 def _circulation(flow: Floats) -> Floats:
     """`flow` less the paths from neurons that give more than they get to those that get more."""
     flow = flow.copy()

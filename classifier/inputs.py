@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers, Samples
 
 # Small enough to stay in the processor's cache between being centred and being multiplied.
@@ -90,7 +90,7 @@ class GramInputs(Inputs):
         return np.maximum(0, self._diagonal - self.centre - self.rows.shifts)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def read(rows: Rows, k: int, x: Floats) -> int:
     """Put sample k at the start of x, and return its length."""
     values, centre, shift = rows.values[rows.starts[k] : rows.ends[k]], rows.centre, rows.shifts[k]
@@ -99,14 +99,14 @@ def read(rows: Rows, k: int, x: Floats) -> int:
     return len(values)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _read_all(rows: Rows, first: int, chunk: Floats) -> Floats:
     for place in range(len(chunk)):
         read(rows, first + place, chunk[place])
     return chunk
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _add_all(
     rows: Rows, columns: Integers | None, starts: Integers, neurons: Integers, coefficients: Floats, total: Floats
 ) -> None:

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from classifier.compilation import compiled
 
 # Outside these, BLAS is faster.
 _MOST_ACTIVE, _FEWEST_ROWS, _FEWEST_NEURONS, _MOST_WEIGHTS = 0.25, 200, 32, 2**18
@@ -19,7 +20,7 @@ def worth_skipping_zeros(X: Any, neurons: int) -> bool:
     return bool(np.mean(X[:: len(X) // _ROWS_SAMPLED] != 0) < _MOST_ACTIVE)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
+@compiled(nogil=True, fastmath={"contract"})
 def products_skipping_zeros(X: NDArray[Any], columns: NDArray[Any], start: NDArray[Any]) -> NDArray[Any]:
     """start + X @ columns."""
     sums, active = np.empty((len(X), len(start))), np.empty(X.shape[1] + 1, dtype=np.uint32)

@@ -7,8 +7,9 @@ is how far that proximity may fall (own samples) or rise (rivals) before the mar
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit, uint32
+from numba import uint32
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers
 
 # Rounding must not decide between equals, or arrays and networks would learn differently.
@@ -23,7 +24,7 @@ class Step(NamedTuple):
     nu: float
 
 
-@njit(cache=True)
+@compiled()
 def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
     """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
     neurons, samples = drives.shape
@@ -45,7 +46,7 @@ def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, ro
             room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
 
 
-@njit(cache=True)
+@compiled()
 def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: Floats) -> int:
     """The longest prototype on which no sample relies (the paper's editing), or −1."""
     found, longest = -1, -1.0
@@ -60,7 +61,7 @@ def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: F
     return found
 
 
-@njit(cache=True)
+@compiled()
 def _nu_bounds(room: Floats, label: int, y: Integers, overlaps: Floats, delta: float) -> tuple[float, float, int, int]:
     """νmin and νmax of eq. 9, and the samples that set them."""
     low, high, own, rival = -np.inf, np.inf, 0, 0
@@ -75,7 +76,7 @@ def _nu_bounds(room: Floats, label: int, y: Integers, overlaps: Floats, delta: f
     return low, high, own, rival
 
 
-@njit(cache=True)
+@compiled()
 def _count_blocked(
     room: Floats,
     drives: Floats,
@@ -96,7 +97,7 @@ def _count_blocked(
     return len(samples)
 
 
-@njit(cache=True)
+@compiled()
 def choose_step(
     room: Floats,
     classes: Integers,
@@ -155,7 +156,7 @@ def choose_step(
     return chosen
 
 
-@njit(cache=True)
+@compiled()
 def apply_step(neuron: int, change: Floats, rows: Floats) -> None:
     """Eq. 6: take `change` from one row, and share it among all so that they stay centred."""
     share = change / len(rows)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from classifier import convergent_rule as rule
+from classifier.compilation import compiled
 from classifier.inputs import Inputs, Rows, read
 from classifier.margins import Floats, Integers
 
@@ -74,7 +74,7 @@ class ArraySubstrate:
             yield proximities
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(nogil=True, fastmath={"reassoc", "contract"})
 def _present(
     state: rule.RuleState,
     order: Integers,

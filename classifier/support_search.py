@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers, Prototypes
 
 # A smaller pivot, relative to the potentials, means that the other support objects already span this one.
@@ -114,7 +114,7 @@ class _Search:
         return moved
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(nogil=True, fastmath={"reassoc", "contract"})
 def _try_moves(
     columns: Floats, constants: Floats, targets: Floats, y: Integers, chosen: NDArray[np.bool_], candidates: Integers
 ) -> tuple[Floats, Floats]:
@@ -148,7 +148,7 @@ def _try_moves(
     return errors, shortfalls
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _exchange(columns: Floats, constants: Floats, j: int) -> None:
     """Swap the roles of object j's residual and its α: a Gauss-Jordan step, which is its own inverse."""
     pivot = columns[j, j]

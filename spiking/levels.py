@@ -1,14 +1,14 @@
 """From values to strengths, to the latency code's time bins, and back, each in one compiled pass."""
 
 import numpy as np
-from numba import njit
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers
 from spiking.spike_bins import SILENT
 from spiking.timing import FLOOR_TOLERANCE
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def saturated(values: Floats, low: Floats, span: Floats) -> Floats:
     """Each column scaled by its bounds and clipped to [0, 1], with NaN as 0."""
     strengths = np.empty(values.shape)
@@ -19,7 +19,7 @@ def saturated(values: Floats, low: Floats, span: Floats) -> Floats:
     return strengths
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def latency_bins(strengths: Floats, sigma: int) -> Integers:
     flat, bins = strengths.ravel(), np.empty(strengths.size, dtype=np.int32)
     for k in range(len(flat)):
@@ -28,7 +28,7 @@ def latency_bins(strengths: Floats, sigma: int) -> Integers:
     return bins.reshape(strengths.shape)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def latency_values(bins: Integers, sigma: int) -> Floats:
     flat, values = bins.ravel(), np.empty(bins.size)
     for k in range(len(flat)):

@@ -8,12 +8,13 @@ from typing import Any
 
 from brian2 import NumpyCodeObject
 from brian2.codegen.generators.numpy_generator import NumpyCodeGenerator
-from numba import njit, uint32
+from numba import uint32
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers
 
 
-@njit(cache=True)
+@compiled()
 def _add_weights(sums: Floats, targets: Integers, synapses: Integers, weights: Floats, factor: float) -> None:
     for signed in synapses:
         # Unsigned indices need no check for wrapping round.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import clarabel
 import numpy as np
 import scipy.sparse as sp
-from numba import njit
 
+from classifier.compilation import compiled
 from classifier.feasible_start import nearest_start
 from classifier.feasible_state import FeasibleState
 from classifier.margins import Floats, Integers, Prototypes
@@ -46,7 +46,7 @@ def kappa_nu_by_dichotomy(X: Floats, y: Integers, greedy: bool) -> float:
         state.move_one(neuron, sample, delta, nu, gram[sample])
 
 
-@njit(cache=True)
+@compiled()
 def _search(
     room: Floats, own: Integers, gram: Floats, drives: Floats, first: int, greedy: bool, least: float
 ) -> tuple[int, float, float]:

@@ -10,9 +10,9 @@ from math import pi
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.margins import Floats, Integers
 from spiking.spike_bins import SILENT
 
@@ -59,14 +59,14 @@ class Firing:
         return places.reshape(potentials.shape)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _mark(potential: float, gain: float, concave: bool, top: float, rounded: bool) -> float:
     """The mark at which the threshold meets this potential."""
     share = max(potential * gain, 0.0)
     return top * (np.sqrt(share) if concave else share) + 0.5 * rounded
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(nogil=True, fastmath=True, error_model="numpy")
 def _fire(places: Floats, gain: float, concave: bool, slowing: float, top: float, rounded: bool) -> None:
     for place in range(len(places)):
         neurons = places[place]
@@ -80,7 +80,7 @@ def _fire(places: Floats, gain: float, concave: bool, slowing: float, top: float
             neurons[k] = max(0.0, min(first, np.floor(level) if rounded else level))
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _largest(values: Floats) -> float:
     """Or 0. Positive floats sort as their bits do, and a maximum of integers is vectorised."""
     bits: Any = 0

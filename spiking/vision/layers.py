@@ -10,9 +10,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from classifier.compilation import compiled
 from classifier.margins import Floats
 from spiking.vision.firing import Firing, Precision
 from spiking.vision.pixels import Images, mixed
@@ -194,7 +194,7 @@ def patches(levels: Floats, side: int) -> Floats:
     return _patches(padded(levels, side), side).reshape(*levels.shape[:3], -1)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _patches(levels: Floats, side: int) -> Floats:
     count, height, width, maps = levels.shape
     lines = levels.reshape(count, height, width * maps)
@@ -206,7 +206,7 @@ def _patches(levels: Floats, side: int) -> Floats:
     return found
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _desensitise(heard: Floats, gains: Floats) -> None:
     """Replace each level by the gain that is left after the higher levels of its row."""
     levels = np.empty(heard.shape[1])
