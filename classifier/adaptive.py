@@ -13,6 +13,7 @@ from classifier.base import PrototypeClassifier, check_several_classes
 from classifier.calibration import CalibrationSet
 from classifier.limits import Budget
 from classifier.margins import Integers, Prototypes
+from classifier.rollback import all_or_nothing
 from classifier.substrate import SubstrateMaker
 
 
@@ -48,6 +49,7 @@ class AdaptiveClassifier(PrototypeClassifier):
         """Learn the prototypes from a calibration set."""
         return self.fit_in(None, X, y)
 
+    @all_or_nothing
     def fit_in(self, substrate: SubstrateMaker | None, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> Self:
         """As `fit`, with the weights held and changed by a `Substrate`, such as a spiking network."""
         calibration = self._calibration_set(X, y, sample_weight, reset=True)
@@ -79,12 +81,14 @@ class AdaptiveClassifier(PrototypeClassifier):
         budget = Budget.starting_now(steps, seconds, ("steps", "seconds")) if given else self._budget()
         return self._take(self.calibration_, np.arange(len(self.calibration_)), budget)
 
+    @all_or_nothing
     def _add(self, X: ArrayLike, y: ArrayLike, sample_weight: Any) -> Self:
         if not hasattr(self, "calibration_"):
             return self._take(self._calibration_set(X, y, sample_weight, reset=True), None, self._budget())
         more = self._calibration_set(X, y, sample_weight, reset=False)
         return self._take(self.calibration_.joined(more), np.arange(len(self.calibration_)), self._budget())
 
+    @all_or_nothing
     def _take(
         self,
         calibration: CalibrationSet,

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier.calibration import CalibrationSet
 from classifier.margins import Floats, Integers, Prototypes, Samples
+from classifier.rollback import all_or_nothing
 
 
 def check_several_classes(labels: NDArray[Any]) -> None:
@@ -134,6 +135,7 @@ class DirectClassifier(PrototypeClassifier):
     def _learn(self, X: Samples, y: Integers) -> Prototypes:
         """Prototypes sorted by class, from valid samples and class indices."""
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the prototypes from a calibration set."""
         calibration = self._calibration_set(X, y, None, reset=True)

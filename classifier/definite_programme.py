@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 from sklearn.exceptions import ConvergenceWarning
 
 from classifier.assignment import Problem, first_assignment
 from classifier.dissimilarities import MOST_OBJECTS, largest_asymmetry
+from classifier.errors import warn
 from classifier.hebbian import HebbianClassifier
 from classifier.inputs import GramInputs
 from classifier.margins import Floats, Integers, Prototypes
@@ -39,7 +38,7 @@ def solve_definite_programme(K: Floats, y: Integers, settings: HebbianClassifier
     solution = next(s for s in rounds if s.duality_gap <= settings.tol or s.iterations >= settings.max_iter)
     if solution.duality_gap > settings.tol:
         message = f"The Hebbian rule stopped at a duality gap of {solution.duality_gap:.1e}. A smaller C will help."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warn(message, ConvergenceWarning)
     alpha = solution.multipliers.toarray()
     support = np.flatnonzero(alpha.any(axis=1))
     biases = solution.prototypes.translated(-inputs.centre).biases + inputs.centre @ alpha

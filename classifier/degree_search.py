@@ -19,6 +19,7 @@ from classifier.kappa_nu import KappaNuClassifier
 from classifier.margins import Floats
 from classifier.monomials import RescaledMonomials, check_expansion_fits
 from classifier.parameters import check_count
+from classifier.rollback import all_or_nothing
 
 # A higher degree must gain more than the learners' default tolerance.
 _LEAST_GAIN = 1e-4
@@ -70,6 +71,7 @@ class DegreeSearch(ClassifierMixin, BaseEstimator):
         self.bounds = bounds
         self.correlation = correlation
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit every degree on the whole calibration set."""
         if not isinstance(self.learner, PrototypeClassifier | None):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn.utils import check_array, gen_batches
 
 from classifier.compilation import compiled
 from classifier.distances import hamming_distances, modified_hausdorff_distances
-from classifier.errors import TooLargeError
+from classifier.errors import TooLargeError, warn
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
 from classifier.parameters import check_choice
@@ -143,10 +142,9 @@ def warn_if_reversed(square: Floats, y: Integers, similarity: bool) -> None:
     # A sign test at four standard deviations, and a majority, since many objects share their furthest.
     if far.sum() - near.sum() > max(4 * np.sqrt(np.count_nonzero(far != near)), len(y) / 2):
         said, seem = ("similarities", "distances") if similarity else ("distances", "similarities")
-        warnings.warn(
+        warn(
             f"{far.mean():.0%} of the objects share a class with the furthest other, and {near.mean():.0%} with the "
-            f"nearest. Are these {seem}, passed as {said}?",
-            stacklevel=4,
+            f"nearest. Are these {seem}, passed as {said}?"
         )
 
 

@@ -5,14 +5,13 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from classifier.errors import NotSeparableError
+from classifier.errors import NotSeparableError, warn
 from classifier.margins import Floats, Integers, Prototypes, objective
 from classifier.programme import solve_quadratic
 
@@ -65,5 +64,5 @@ class DualProgramme:
         )
         if not self.duality_gap_ <= _CONVERGED_GAP:
             message = f"The QP solver stopped at a duality gap of {self.duality_gap_:.1e}. A smaller C will help."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from classifier.adaptive import AdaptiveClassifier, Earlier
 from classifier.assignment import Problem
 from classifier.calibration import CalibrationSet, check_no_contradiction, row_groups
-from classifier.errors import TooLargeError
+from classifier.errors import TooLargeError, warn
 from classifier.feasible_start import class_start, nearest_start, repaired
 from classifier.feasible_state import FeasibleState, TaughtState
 from classifier.history import History
@@ -130,11 +129,10 @@ class KappaNuClassifier(AdaptiveClassifier):
         self.n_steps_, self.converged_ = taken, take_step is None
         self.assignment_ = state.prototypes.best_own(state.proximities.T, y)
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"KappaNuClassifier stopped early, after {taken} steps, at the end of its budget. Every margin "
                 "holds, but more steps would lower the criterion.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
         return state.prototypes.centred().translated(centre)
 

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from classifier.limits import check_memory
 from classifier.margins import Floats
 from classifier.parameters import check_count
+from classifier.rollback import all_or_nothing
 
 # A direction in which neighbours never differ must not be stretched without bound.
 _RIDGE = 1e-3
@@ -40,6 +41,7 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __init__(self, n_neighbours: int = 5) -> None:
         self.n_neighbours = n_neighbours
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Measure the covariance of the differences between each sample and its nearest of the same class."""
         wanted = check_count("n_neighbours", self.n_neighbours)

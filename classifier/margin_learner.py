@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Self
@@ -17,7 +16,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from classifier.adaptive import AdaptiveClassifier, Earlier
 from classifier.assignment import Memory, Problem, Start, first_assignment
 from classifier.calibration import CalibrationSet, check_no_contradiction, row_groups
-from classifier.errors import NotSeparableError
+from classifier.errors import NotSeparableError, warn
 from classifier.limits import Budget, check_memory
 from classifier.margins import Floats, Integers, Prototypes, chunks_of_rows, objective
 from classifier.near_ties import tied_share
@@ -133,11 +132,10 @@ class MarginClassifier(AdaptiveClassifier):
         self.duality_gap_, self.n_iter_ = solution.duality_gap, max(1, solution.iterations)
         self.converged_ = bool(solution.duality_gap <= search.tol)
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"{type(self).__name__} stopped early, at a duality gap of {solution.duality_gap:.1e}, above "
                 f"{search.tol:.1e}. Features on one scale, a smaller C or a larger budget will help.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
         self.tied_share_ = tied_share(prototypes, X) if self.converged_ else np.nan
         return prototypes

@@ -18,6 +18,7 @@ from classifier.free_memory import free_bytes
 from classifier.margins import Floats
 from classifier.parameters import check_count
 from classifier.precision import PrecisionScaler
+from classifier.rollback import all_or_nothing
 
 # The expansion, and the working copies that a code or a learner makes of it; the rank code makes most.
 _COPIES = 8
@@ -57,6 +58,7 @@ class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.bounds = bounds
         self.correlation = correlation
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn the bounds, and each monomial's range."""
         degree = check_count("degree", self.degree)

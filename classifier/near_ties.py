@@ -1,9 +1,8 @@
 """Noticing an optimum that leaves classes tied, so that a solver's residual error chooses between them."""
 
-import warnings
-
 import numpy as np
 
+from classifier.errors import warn
 from classifier.margins import Prototypes, Samples
 
 # Of the margin, or of the usual spread of a sample's proximities if that is less.
@@ -24,11 +23,10 @@ def tied_share(prototypes: Prototypes, X: Samples) -> float:
     near = _NEAR * min(1.0, float(np.median(scores[:, -1] - scores[:, 0])))
     share = float(np.mean(scores[:, -1] - scores[:, -2] <= near))
     if share > NOTABLE_SHARE:
-        warnings.warn(
+        warn(
             f"The classes overlap so much that the optimum leaves {share:.0%} of the training samples tied between "
             "two of them, and rounding decides those. Do not compare learners on this fit. More inputs "
             "(receptive_fields) or more prototypes a class may part them.",
             TiedClassesWarning,
-            stacklevel=6,
         )
     return share

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 from classifier.dissimilarities import Metric
 from classifier.margins import Floats, Integers
 from classifier.object_base import ObjectClassifier
+from classifier.rollback import all_or_nothing
 
 
 def condense(D: Floats, y: Integers, order: Integers) -> Integers:
@@ -61,6 +62,7 @@ class NearestObjectClassifier(ObjectClassifier):
         self.condensed = condensed
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Keep the training objects, or a condensed set of them."""
         objects, matrix, indices = self._training_set(X, y)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier.margins import Floats
 from classifier.metric import check_positive_definite
+from classifier.rollback import all_or_nothing
 from classifier.vectors import check_bounds, check_vector
 
 # Steps in a feature's range when its precision is not given: the σ of a spike code with its default times.
@@ -52,6 +53,7 @@ class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.bounds = bounds
         self.correlation = correlation
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings, and learn those that are not given."""
         samples = validate_data(self, X, dtype=np.float64)

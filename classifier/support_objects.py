@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,11 +13,12 @@ from classifier.calibration import check_no_contradiction, row_groups
 from classifier.definite_programme import seems_definite, solve_definite_programme
 from classifier.dissimilarities import Metric, check_object_count, evenly_spaced
 from classifier.dual_programme import DualProgramme
-from classifier.errors import TooLargeError
+from classifier.errors import TooLargeError, warn
 from classifier.hebbian import HebbianClassifier
 from classifier.margins import Floats, Integers, Prototypes
 from classifier.object_base import ObjectClassifier
 from classifier.parameters import check_choice, check_count, check_positive
+from classifier.rollback import all_or_nothing
 from classifier.support_programme import ProgrammeSolver, solve_support_programme
 from classifier.support_search import left_out_proximities, search_criterion, search_support, solve_pseudo_inverse
 
@@ -50,11 +50,10 @@ def _warn_if_unstable(K: Floats, y: Integers, left_out: Floats) -> None:
     errors = np.count_nonzero(left_out.argmax(axis=1) != y)
     nearest = np.count_nonzero(y[np.where(np.eye(len(y), dtype=bool), -np.inf, K).argmax(axis=1)] != y)
     if errors > nearest + 3 * np.sqrt(errors + nearest):
-        warnings.warn(
+        warn(
             "The pseudo-inverse is unstable on this matrix: left out in turn, the training objects are classified much "
             "worse than by their nearest neighbours. Use method='hebbian', or a smaller scale.",
             LinAlgWarning,
-            stacklevel=4,
         )
 
 
@@ -126,6 +125,7 @@ class SupportObjectClassifier(ObjectClassifier):
         """`fit(X, y).potentials(X)`, without computing any distance twice."""
         return self._fit(X, y)[:, self.support_]
 
+    @all_or_nothing
     def _fit(self, X: Any, y: ArrayLike) -> Floats:
         """Returns the potentials between all the training objects."""
         self._check_settings()

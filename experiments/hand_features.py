@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from classifier.parameters import check_count, check_positive
+from classifier.rollback import all_or_nothing
 from experiments.images import Picture, read_image
 
 _SHAPE_FEATURES = ("moment_xx", "moment_xy", "orientation_cos", "orientation_sin", "axis_ratio")
@@ -89,6 +90,7 @@ class HandFeatures(TransformerMixin, BaseEstimator):
         self.bins = bins
         self.smoothing = smoothing
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the settings."""
         self._check_settings()

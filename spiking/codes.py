@@ -19,6 +19,7 @@ from classifier.base import canonical
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers, Samples
 from classifier.parameters import check_choice, check_count, check_positive
+from classifier.rollback import all_or_nothing
 from classifier.vectors import check_bounds
 from spiking.levels import latency_bins, latency_values, saturated
 from spiking.spike_bins import SILENT, Bins, row_by_row
@@ -86,6 +87,7 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     @abstractmethod
     def _carried(self, bins: Integers) -> Floats: ...
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings and learn the bounds."""
         self.sigma_ = count_bins(self.tau, self.window)
@@ -252,6 +254,7 @@ class RankOrderCode(SpikeCode):
         )  # fmt: skip
         self.half_life = half_life
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings, and learn the bounds and mod."""
         super().fit(X)

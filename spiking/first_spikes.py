@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from classifier.limits import check_memory
 from classifier.margins import Floats
+from classifier.rollback import all_or_nothing
 from spiking.columns import cell_text, listed
 from spiking.timing import count_bins, milliseconds
 
@@ -53,6 +54,7 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
         self.window = window
         self.from_train_start = from_train_start
 
+    @all_or_nothing
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Check the window, and learn the units."""
         self.window_ms_ = window_in_ms(self.window)

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from classifier import HebbianClassifier, PrototypeClassifier, SupportObjectClassifier
 from classifier.adaptive import AdaptiveClassifier
 from classifier.margins import Samples
+from classifier.rollback import all_or_nothing
 from spiking import deciding, training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.first_spikes import FirstSpikes, check_whole_bins
@@ -248,6 +249,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             tags.input_tags.allow_nan = code.input_tags.allow_nan
         return tags
 
+    @all_or_nothing
     def _start(self, X: Any, y: ArrayLike, method: str) -> Self:
         check_settings(self)
         front_end = _own_copy("front_end", self.front_end, FrontEnd, None)

@@ -11,11 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from classifier.margins import Floats
+from classifier.rollback import all_or_nothing
 
 
 class PixelEncoder(TransformerMixin, BaseEstimator):
     """One input neuron a pixel and colour, for images of the one size that `fit` saw."""
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         self.shape_ = np.shape(X)[1:]
         return self

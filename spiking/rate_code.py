@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from classifier.errors import TooLargeError
 from classifier.margins import Floats, Integers
 from classifier.parameters import check_count, check_positive
+from classifier.rollback import all_or_nothing
 from spiking.codes import SpikeCode
 from spiking.draws import generators, trial_seeds
 from spiking.levels import latency_bins
@@ -56,6 +57,7 @@ class PoissonRateCode(SpikeCode):
         self.spike_budget = spike_budget
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings, and learn the bounds and the gain."""
         super().fit(X)

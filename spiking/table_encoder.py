@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
+from classifier.rollback import all_or_nothing
 from spiking.column_kinds import categories_of, holds_names, identifies_rows, unambiguous
 from spiking.columns import (
     as_numbers,
@@ -69,6 +70,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.ignore = ignore
         self.categorical = categorical
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is, and learn the categories."""
         table = as_table(X)

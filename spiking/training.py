@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from classifier.base import canonical
+from classifier.errors import warn
 from classifier.margins import Prototypes, Samples
 from spiking.codes import SpikeCode
 from spiking.nonideal.closed_form import heard_values
@@ -83,8 +83,7 @@ def warn_if_outside_bounds(code: SpikeCode, samples: Samples) -> None:
     stored = sp.coo_array(samples) if sp.issparse(samples) else None
     values, columns = (np.asarray(samples), slice(None)) if stored is None else (stored.data, stored.col)
     if values.size and np.mean((values < code.low_[columns]) | (values > code.high_[columns])) > _MOST_OUTSIDE:
-        warnings.warn(
+        warn(
             "Many of these values are outside the bounds that the code learnt from its first samples, and saturate. "
-            "Start again, and give the code bounds=(low, high).",
-            stacklevel=3,
+            "Start again, and give the code bounds=(low, high)."
         )

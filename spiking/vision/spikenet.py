@@ -17,6 +17,7 @@ from classifier import HebbianClassifier, PrototypeClassifier
 from classifier.base import check_several_classes
 from classifier.margins import Floats
 from classifier.parameters import check_count, check_positive
+from classifier.rollback import all_or_nothing
 from classifier.training import random_generator
 from spiking.brian_runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
@@ -119,6 +120,7 @@ class SpikeNetFrontEnd(FrontEnd):
         self.progress = progress
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn the maps and set every layer's threshold, from up to 1,000 images. Labels serve only `detail_gain`."""
         return self._grow(as_images(X), y, Precision(1, False) if self.sigma == inf else Precision(self._sigma()))
