@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -42,7 +43,8 @@ class AdaptiveClassifier(PrototypeClassifier):
     def _budget(self) -> Budget:
         """The budget that the parameters give."""
 
-    def _weights(self, calibration: CalibrationSet) -> NDArray[np.floating]:
+    def weights_of(self, calibration: CalibrationSet) -> NDArray[np.floating]:
+        """How much each sample counts, with the weight of its class."""
         return calibration.weights
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -50,22 +52,30 @@ class AdaptiveClassifier(PrototypeClassifier):
         return self.fit_in(None, X, y)
 
     @all_or_nothing
-    def fit_in(self, substrate: SubstrateMaker | None, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> Self:
+    def fit_in(
+        self,
+        substrate: SubstrateMaker | None,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
         """As `fit`, with the weights held and changed by a `Substrate`, such as a spiking network."""
-        calibration = self._calibration_set(X, y, sample_weight, reset=True)
+        calibration = self._calibration_set(X, y, sample_weight, True, groups)
         check_several_classes(calibration.labels[calibration.weights > 0])
         return self._take(calibration, None, self._budget(), substrate)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Add samples, of known or new classes, and optimise from the present weights.
+        """Add samples, and optimise from the present weights.
 
-        `classes` is accepted as scikit-learn passes it, but `classes_` holds only those that have samples.
+        `classes` fixes `classes_`, as in scikit-learn; one that has no sample yet is never predicted. Without it,
+        any batch may bring new classes.
         """
-        return self._add(X, y, None)
+        return self._add(X, y, classes)
 
     def forget(self, rows: ArrayLike) -> Self:
         """Drop samples, numbered as they stand in `calibration_`, and optimise from the present weights."""
-        check_is_fitted(self, "prototypes_")
+        self._check_has_samples()
         count, rows = len(self.calibration_), np.atleast_1d(rows)
         if rows.size and (rows.dtype.kind not in "iu" or rows.min() < -count or rows.max() >= count):
             raise ValueError(f"rows must be whole numbers from 0 to {count - 1}, got {rows!r}.")
@@ -76,17 +86,36 @@ class AdaptiveClassifier(PrototypeClassifier):
 
     def optimise(self, *, steps: int | None = None, seconds: float | None = None) -> Self:
         """Go on optimising, within this budget or else the one that the parameters give."""
-        check_is_fitted(self, "prototypes_")
+        self._check_has_samples()
         given = steps is not None or seconds is not None
         budget = Budget.starting_now(steps, seconds, ("steps", "seconds")) if given else self._budget()
         return self._take(self.calibration_, np.arange(len(self.calibration_)), budget)
 
-    @all_or_nothing
-    def _add(self, X: ArrayLike, y: ArrayLike, sample_weight: Any) -> Self:
+    def _check_has_samples(self) -> None:
+        check_is_fitted(self, "prototypes_")
         if not hasattr(self, "calibration_"):
-            return self._take(self._calibration_set(X, y, sample_weight, reset=True), None, self._budget())
-        more = self._calibration_set(X, y, sample_weight, reset=False)
-        return self._take(self.calibration_.joined(more), np.arange(len(self.calibration_)), self._budget())
+            raise ValueError(
+                "This model has not kept its training samples, so it cannot go on learning. A model file holds them "
+                "only if it was saved with keep_samples=True (hebbspike train --keep-samples), and a model with a "
+                "front end never does. Fit it again, on all of the samples."
+            )
+
+    @all_or_nothing
+    def _add(self, X: ArrayLike, y: ArrayLike, classes: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        if not hasattr(self, "prototypes_"):
+            first = self._calibration_set(X, y, sample_weight, True, groups)
+            return self._take(first.of_classes(classes), None, self._budget())
+        self._check_has_samples()
+        joined = self.calibration_.joined(self._calibration_set(X, y, sample_weight, False, groups))
+        return self._take(joined.of_classes(classes), np.arange(len(self.calibration_)), self._budget())
+
+    def _class_indices(self, calibration: CalibrationSet) -> tuple[NDArray[Any], Integers]:
+        """The classes that have some weight, and each sample's index among them; −1 for one of weight 0."""
+        counts = self.weights_of(calibration) > 0
+        if not counts.any():
+            raise ValueError("Every sample has a weight of zero.")
+        classes = np.unique(calibration.labels[counts])
+        return classes, np.where(counts, _places(classes, calibration.labels), -1)
 
     @all_or_nothing
     def _take(
@@ -96,17 +125,14 @@ class AdaptiveClassifier(PrototypeClassifier):
         budget: Budget,
         substrate: SubstrateMaker | None = None,
     ) -> Self:
-        counts = self._weights(calibration) > 0
-        if not counts.any():
-            raise ValueError("Every sample has a weight of zero.")
-        classes = np.unique(calibration.labels[counts])
+        classes, y = self._class_indices(calibration)
         earlier = None
         if kept is not None:
             former = self.prototypes_
             earlier = Earlier(Prototypes(former.weights, former.biases, _places(classes, self.prototype_labels_)), kept)
-        y = np.where(counts, _places(classes, calibration.labels), -1)
-        self.prototypes_ = self._adapt(calibration, y, earlier, budget, substrate)
-        self.classes_ = classes
+        prototypes = self._adapt(calibration, y, earlier, budget, substrate)
+        self.classes_ = classes if calibration.classes is None else calibration.classes
+        self.prototypes_ = replace(prototypes, classes=np.searchsorted(self.classes_, classes)[prototypes.classes])
         self.calibration_: CalibrationSet = calibration
         return self
 

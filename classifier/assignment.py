@@ -23,6 +23,7 @@ class Problem:
     y: Integers
     prices: Floats
     rows: Integers  # where each stands in `source`
+    loss: str = "hinge"
 
     def samples(self, chosen: Any = slice(None)) -> Samples:
         """A copy of these samples, in double precision."""
@@ -69,6 +70,7 @@ class Solution(Memory):
     best_gain: Floats  # how much nearer than the assigned prototype the best own one is
     duality_gap: float
     iterations: int
+    soft_margins: Floats | None = None  # under the soft-max: as `margins`, against the log-sum-exp of the rivals
 
 
 def first_assignment(problem: Problem, per_class: int, random_state: Any) -> Assignment:

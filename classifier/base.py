@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -15,12 +16,31 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier.calibration import CalibrationSet
 from classifier.margins import Floats, Integers, Prototypes, Samples
+from classifier.probabilities import decision_values
 from classifier.rollback import all_or_nothing
 
 
 def check_several_classes(labels: NDArray[Any]) -> None:
     if len(labels) and (labels == labels[0]).all():
         raise ValueError(f"y has one class ({labels[:1].tolist()[0]!r}); a classifier needs at least two.")
+
+
+def checked_weights(sample_weight: Any, count: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(count)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
+    if weights.shape != (count,) or weights.min() < 0:
+        raise ValueError(f"sample_weight must hold one number of at least 0 for each of {count} samples.")
+    return weights
+
+
+def checked_groups(groups: Any, count: int) -> NDArray[np.str_] | None:
+    if groups is None:
+        return None
+    names = np.asarray(groups, dtype=object)
+    if names.shape != (count,) or pd.isna(names).any():
+        raise ValueError(f"groups must name one group for each of {count} samples.")
+    return names.astype(str)
 
 
 def canonical(X: Any) -> Samples:
@@ -82,8 +102,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Each class's best proximity; with two classes, the second's minus the first's."""
-        scores = self._class_proximities(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return decision_values(self._class_proximities(X))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label of the largest proximity (eq. 1)."""
@@ -103,18 +122,14 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
             raise ValueError(f"The label {unknown.tolist()[0]!r} was not among those seen in fit.")
         return np.searchsorted(self.classes_, labels)
 
-    def _calibration_set(self, X: ArrayLike, y: ArrayLike, sample_weight: Any, reset: bool) -> CalibrationSet:
+    def _calibration_set(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: Any, reset: bool, groups: Any = None
+    ) -> CalibrationSet:
         """A checked copy, safe from what the caller does to its arrays later."""
         samples, labels = validate_data(self, X, y, reset=reset, order="C", copy=True, **self._array_options())
         check_classification_targets(labels)
-        weights = np.ones(len(labels))
-        if sample_weight is not None:
-            weights = check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-            )
-            if weights.shape != labels.shape or weights.min() < 0:
-                raise ValueError(f"sample_weight must hold one number of at least 0 for each of {len(labels)} samples.")
-        return CalibrationSet(canonical(samples), labels.copy(), weights)
+        weights, groups = checked_weights(sample_weight, len(labels)), checked_groups(groups, len(labels))
+        return CalibrationSet(canonical(samples), labels.copy(), weights, groups)
 
     def _validated(self, X: ArrayLike) -> Samples:
         check_is_fitted(self, "prototypes_")
@@ -125,7 +140,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _class_proximities(self, X: ArrayLike) -> Floats:
         samples = self._validated(X)
-        return self.prototypes_.by_class(samples)
+        return self.prototypes_.by_class(samples, len(self.classes_))
 
 
 class DirectClassifier(PrototypeClassifier):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,23 +19,68 @@ class CalibrationSet:
     X: Samples
     labels: NDArray[Any]
     weights: Floats
+    groups: NDArray[Any] | None = None  # as text; samples of one group stay on one side of each split
+    classes: NDArray[Any] | None = None  # those that `partial_fit` was told of; no others may come
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Integers) -> CalibrationSet:
-        return CalibrationSet(self.X[rows], self.labels[rows], self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return CalibrationSet(self.X[rows], self.labels[rows], self.weights[rows], groups, self.classes)
 
     def joined(self, more: CalibrationSet) -> CalibrationSet:
         if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
             raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
+        if (self.groups is None) != (more.groups is None):
+            raise ValueError("groups must be given with all of the samples, or with none.")
         parts = [self.X, more.X]
         X = (
             sp.vstack(list(map(sp.csr_array, parts)), format="csr")
             if any(map(sp.issparse, parts))
             else np.vstack(parts)
         )
-        return CalibrationSet(X, np.append(self.labels, more.labels), np.append(self.weights, more.weights))
+        groups = None if self.groups is None or more.groups is None else np.append(self.groups, more.groups)
+        labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
+        return CalibrationSet(X, labels, weights, groups, self.classes)
+
+    def of_classes(self, classes: Any) -> CalibrationSet:
+        """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""
+        declared = self.classes if classes is None else np.unique(classes)
+        if declared is None:
+            return self
+        if self.classes is not None and not np.array_equal(declared, self.classes):
+            raise ValueError(
+                f"classes={declared.tolist()} is not the same as in an earlier call, {self.classes.tolist()}."
+            )
+        if unknown := set(self.labels.tolist()) - set(declared.tolist()):
+            raise ValueError(f"y has the label {min(unknown)!r}, which is not in classes={declared.tolist()}.")
+        return replace(self, classes=declared)
+
+
+class DistinctSamples(NamedTuple):
+    """Identical samples of one class, as one of their summed weight. That makes the order of the rows irrelevant."""
+
+    X: Samples  # the whole calibration set
+    rows: Integers  # where each first stands in it
+    y: Integers
+    weights: Floats
+    copies: Floats  # how many rows each stands for; weights that are whole numbers count rows
+    shares: Any  # a sparse array of rows × distinct samples: the row's share of the sample's weight
+
+    @classmethod
+    def of(cls, calibration: CalibrationSet, y: Integers, weights: Floats, hard: bool) -> DistinctSamples:
+        """From the rows whose class index in `y` is not −1. `weights` may hold those of the classes too."""
+        used = np.flatnonzero(y >= 0)
+        inputs, given = row_groups(calibration.X)[used], calibration.weights[used]
+        if hard:
+            check_no_contradiction(inputs, y[used], used)
+        _, first, merged = np.unique(y[used] * len(y) + inputs, return_index=True, return_inverse=True)
+        totals = np.bincount(merged, weights[used]).astype(np.float64)
+        are_counts = not (given % 1).any() and given.sum() < 2**53
+        copies = np.bincount(merged, given if are_counts else None).astype(np.int64)
+        shares = sp.csr_array((weights[used] / totals[merged], (used, merged)), shape=(len(y), len(first)))
+        return cls(calibration.X, used[first], y[used[first]], totals, copies / np.gcd.reduce(copies), shares)
 
 
 def row_groups(X: Samples) -> Integers:

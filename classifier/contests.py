@@ -53,19 +53,70 @@ def contests_from(pushes: Any, own: Integers, prices: Floats) -> tuple[Integers,
     return starts, np.insert(pushes.indices.astype(np.intp), firsts, own), np.insert(-pushes.data * share, firsts, kept)
 
 
+class SoftmaxReview(NamedTuple):
+    """Where each sample stands under the soft-max loss. The first three are as in `Review`."""
+
+    margins: Floats
+    best_own: Integers
+    best_gain: Floats
+    soft_margins: Floats  # against the log-sum-exp of the rivals
+    violations: Floats  # its share of the duality gap
+
+    @classmethod
+    def empty(cls, samples: int) -> "SoftmaxReview":
+        margins, gains, soft_margins, violations = np.empty((4, samples))
+        return cls(margins, np.empty(samples, np.intp), gains, soft_margins, violations)
+
+
+def full_contests(pushes: Any, own: Integers, classes: Integers, prices: Floats) -> tuple[Integers, Integers, Floats]:
+    """As `contests_from`, with a place for every rival, since each has some probability of winning."""
+    samples, rivals = np.nonzero(classes != classes[own][:, None])
+    starts = np.searchsorted(samples, np.arange(len(own) + 1))
+    return contests_from(sp.csr_array((pushes.toarray()[samples, rivals], rivals, starts), pushes.shape), own, prices)
+
+
+@compiled(inline="always")
+def _review_own_class(classes: Integers, own: int, k: int, scores: Floats, found: Any) -> None:
+    """Find sample k's best own prototype, and leave only its rivals in `scores`."""
+    best = own
+    own_score = best_score = scores[own]
+    for h in range(np.searchsorted(classes, classes[own]), np.searchsorted(classes, classes[own], side="right")):
+        if scores[h] > best_score + _EQUAL:
+            best, best_score = h, scores[h]
+        scores[h] = -np.inf
+    found.best_own[k], found.best_gain[k] = best, best_score - own_score
+
+
+@compiled(nogil=True)
+def review_softmax(state: RuleState, classes: Integers, offset: int, proximities: Floats, found: SoftmaxReview) -> None:
+    """As `review`."""
+    for row in range(len(proximities)):
+        k, scores = offset + row, proximities[row]
+        first, end, price = state.starts[k], state.starts[k + 1], state.prices[k]
+        own_score = scores[state.neurons[first]]
+        _review_own_class(classes, state.neurons[first], k, scores, found)
+        top, total, divergence = scores.max(), 0.0, 0.0
+        for entry in range(first + 1, end):
+            score, held = scores[state.neurons[entry]], -state.traces[entry] / price
+            total += np.exp(score - top)
+            if held > 0:
+                divergence += held * (np.log(held) + own_score - score)
+        found.margins[k] = own_score - top
+        found.soft_margins[k] = own_score - top - np.log(total) if total else np.inf
+        pushed = state.traces[first] / price
+        if pushed < 1:
+            divergence += (1 - pushed) * np.log1p(-pushed)
+        found.violations[k] = price * (divergence + np.logaddexp(0.0, -found.soft_margins[k]))
+
+
 @compiled(nogil=True)
 def review(state: RuleState, classes: Integers, offset: int, proximities: Floats, found: Review) -> None:
     """Fill in `found` for the samples from `offset` on. Prototypes are sorted by class; `proximities` is used up."""
     for row in range(len(proximities)):
         k, scores = offset + row, proximities[row]
         first, end = state.starts[k], state.starts[k + 1]
-        own = best = state.neurons[first]
-        own_score = best_score = scores[own]
-        for h in range(np.searchsorted(classes, classes[own]), np.searchsorted(classes, classes[own], side="right")):
-            if scores[h] > best_score + _EQUAL:
-                best, best_score = h, scores[h]
-            scores[h] = -np.inf
-        found.best_own[k], found.best_gain[k] = best, best_score - own_score
+        own_score = scores[state.neurons[first]]
+        _review_own_class(classes, state.neurons[first], k, scores, found)
 
         # Of the neurons whose traces have room, the lowest; a rival's score has the margin added.
         own_has_room = state.traces[first] < state.prices[k]

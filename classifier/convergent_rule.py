@@ -5,6 +5,9 @@ passes over one random order: a replay, in which each repeats a share of its las
 pass. In the last two, the margin is added to the rivals' proximities; then neurons above a common level are
 depressed, and those below it potentiated as far as their traces have room. That is dual coordinate ascent with
 Nesterov's momentum.
+
+Under the soft-max loss, a sample's traces stand for a probability of winning for each neuron, and each step moves
+those towards the probabilities that the proximities give.
 """
 
 from typing import Any, NamedTuple
@@ -19,6 +22,7 @@ PASSES = 3
 _DAMPING = 0.3
 # A change of proximity this small must not steer the rule, or arrays and networks would learn differently.
 _ROUNDING = 1e-13
+_RARE_CLASS_GAIN = 4.0
 _SHORTEST_RUN, _RECOVERY = 8.0, 1.25
 # Places in RuleState.momentum.
 _CYCLES_SINCE_RESTART, _AGREEMENT = 0, 1
@@ -42,11 +46,17 @@ class RuleState(NamedTuple):
     longest_run: float  # of cycles without a restart of the momentum
     drift: Floats  # how far `close_cycle` has moved each bias in this round
     most_drift: float  # beyond this, samples that sit the round out would have had a say
+    softmax: bool
 
 
 def bias_gain(squared_norms: Floats, prices: Floats) -> float:
     """Small enough not to drown the inputs, large enough that traces capped at C can move the biases."""
     return 0.1 * float(squared_norms.mean()) + 1 / float(prices.sum()) or 1.0
+
+
+def softmax_bias_gain(squared_norms: Floats, prices: Floats, y: Integers) -> float:
+    """A neuron that seldom wins needs a large bias, which only its own few samples can teach."""
+    return bias_gain(squared_norms, prices) + _RARE_CLASS_GAIN / float(np.bincount(y, prices).min())
 
 
 def next_longest_run(state: RuleState, lost_ground: bool) -> float:
@@ -100,6 +110,14 @@ def replay(state: RuleState, k: int, delta: Floats) -> None:
 @compiled(inline="always")
 def correct(state: RuleState, k: int, delta: Floats) -> None:
     """Turn `delta`, which holds the proximities of the sample's contest, into their δ."""
+    if state.softmax:
+        _correct_softmax(state, k, delta)
+    else:
+        _correct_hinge(state, k, delta)
+
+
+@compiled(inline="always")
+def _correct_hinge(state: RuleState, k: int, delta: Floats) -> None:
     first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
     traces, price = state.traces, state.prices[k]
     curvature = state.squared_norms[k] + state.bias_gain
@@ -125,12 +143,55 @@ def correct(state: RuleState, k: int, delta: Floats) -> None:
         entry = first + place
         trace = min(0.0, level - delta[place]) / curvature if place else price if capped else min(pushed, price)
         pushed -= trace
-        step = trace - traces[entry]
-        traces[entry], delta[place] = trace, -step
-        state.last_steps[entry] += step
-        if not is_rounding(state, k, step):
-            state.momentum[_AGREEMENT] += step * state.last_steps[entry]
-        state.imbalance[state.neurons[entry]] += step
+        delta[place] = _move_trace(state, k, entry, trace)
+
+
+@compiled(inline="always")
+def _correct_softmax(state: RuleState, k: int, delta: Floats) -> None:
+    """δₕ ∝ C(pₕ − tₕ) + αₕ: the probability of winning, less the teaching signal and what was taught already.
+
+    Each δ is damped so that it cannot pass its own optimum, and so every step raises the dual objective.
+    """
+    first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
+    traces, price = state.traces, state.prices[k]
+    curvature = state.squared_norms[k] + state.bias_gain
+    top, total = delta[0], 0.0
+    for place in range(1, count):
+        top = max(top, delta[place])
+    for place in range(count):
+        delta[place] = np.exp(delta[place] - top)
+        total += delta[place]
+    # Probabilities are in units of C. One gain on them all makes the damped steps nearly cancel.
+    gain, all_held, all_wanted = price / total, 0.0, 0.0
+    for place in range(count):
+        held = (0.0 if place else price) - traces[first + place]
+        damping = 1 / (1 + curvature * max(gain * delta[place], held))
+        all_held, all_wanted = all_held + damping * held, all_wanted + damping * delta[place]
+    gain, depression, potentiation = all_held / all_wanted, 0.0, 0.0
+    for place in range(count):
+        held, wanted = (0.0 if place else price) - traces[first + place], gain * delta[place]
+        delta[place] = (wanted - held) / (1 + curvature * max(wanted, held))
+        depression, potentiation = depression + max(delta[place], 0.0), potentiation + max(-delta[place], 0.0)
+    # The larger side is cut back, so that they cancel exactly.
+    both, pushed = min(depression, potentiation), 0.0
+    down, up = (both / depression, both / potentiation) if both > 0 else (0.0, 0.0)
+    for place in range(count - 1, -1, -1):
+        step = delta[place] * (down if delta[place] > 0 else up)
+        trace = min(0.0, traces[first + place] - step) if place else min(pushed, price)
+        pushed -= trace
+        delta[place] = _move_trace(state, k, first + place, trace)
+
+
+@compiled(inline="always")
+def _move_trace(state: RuleState, k: int, entry: int, trace: float) -> float:
+    """Set one of sample k's traces, and return the δ that goes with the change."""
+    step = trace - state.traces[entry]
+    state.traces[entry] = trace
+    state.last_steps[entry] += step
+    if not is_rounding(state, k, step):
+        state.momentum[_AGREEMENT] += step * state.last_steps[entry]
+    state.imbalance[state.neurons[entry]] += step
+    return -step
 
 
 @compiled(inline="always")

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.compilation import compiled
 from classifier.inputs import Inputs
 from classifier.margins import Floats, Integers, objective
+
+_LEAST_PROBABILITY = 1e-300
 
 
 def best_rescaling(criterion: float, margins: Floats, free: NDArray[np.bool_], prices: Floats) -> tuple[float, float]:
@@ -25,18 +26,54 @@ def best_rescaling(criterion: float, margins: Floats, free: NDArray[np.bool_], p
 
 
 def dual_objective(
-    inputs: Inputs, own: Integers, traces: Any, prices: Floats, wired: NDArray[np.bool_] | None
+    inputs: Inputs, own: Integers, traces: Any, prices: Floats, wired: NDArray[np.bool_] | None, softmax: bool = False
 ) -> float:
-    """The lower bound Σₖα(own)ₖ − ½Σₕ‖Σₖαₕₖxₖ‖², after cutting the traces back until Σₖαₕₖ = 0."""
-    entries = traces.tocoo()
-    is_push = entries.col != own[entries.row]
-    samples, rivals, pushes = entries.row[is_push], entries.col[is_push], -entries.data[is_push]
-    owns, neurons = own[samples], traces.shape[1]
-    pushes = pushes * np.minimum(1.0, prices[samples] / np.bincount(samples, pushes)[samples])
-    flow = np.bincount(owns * neurons + rivals, pushes, neurons**2).astype(np.float64).reshape(neurons, neurons)
-    pushes *= _circulation(flow)[owns, rivals] / flow[owns, rivals]
-    balanced = sp.coo_array((np.append(pushes, -pushes), (np.tile(samples, 2), np.append(owns, rivals))), traces.shape)
-    return float(pushes.sum() - inputs.criterion(inputs.summed(balanced, wired), balanced) / 2)
+    """The lower bound `dual_gain` − ½Σₕ‖Σₖαₕₖxₖ‖², after cutting the traces back until Σₖαₕₖ = 0."""
+    balanced = traces.copy()
+    starts, neurons = traces.indptr.astype(np.intp), traces.indices.astype(np.intp)
+    _balance(starts, neurons, balanced.data, own, prices, traces.shape[1])
+    gain = dual_gain(starts, balanced.data, prices, softmax)
+    return gain - inputs.criterion(inputs.summed(balanced, wired), balanced) / 2
+
+
+@compiled()
+def dual_gain(starts: Integers, traces: Floats, prices: Floats, softmax: bool) -> float:
+    """Σₖα(own)ₖ or, under the soft-max, ΣCₖ × the entropy of the probabilities for which the traces stand."""
+    gain = 0.0
+    for k in range(len(prices)):
+        pushed = 0.0
+        for trace in traces[starts[k] : starts[k + 1]]:
+            if trace < 0:
+                pushed -= trace
+                gain += trace * np.log(max(-trace / prices[k], _LEAST_PROBABILITY)) if softmax else -trace
+        if softmax and pushed < prices[k]:
+            gain -= (prices[k] - pushed) * np.log1p(-pushed / prices[k])
+    return gain
+
+
+@compiled()
+def _balance(starts: Integers, neurons: Integers, traces: Floats, own: Integers, prices: Floats, count: int) -> None:
+    """Weaken the pushes on rivals until each neuron gives as much as it gets, and make each own trace their sum."""
+    flow = np.zeros((count, count))
+    for k in range(len(own)):
+        pushed, has_own = 0.0, False
+        for entry in range(starts[k], starts[k + 1]):
+            pushed -= min(traces[entry], 0.0)
+            has_own |= neurons[entry] == own[k]
+        share = 0.0 if not has_own else prices[k] / pushed if pushed > prices[k] else 1.0
+        for entry in range(starts[k], starts[k + 1]):
+            traces[entry] = 0.0 if neurons[entry] == own[k] else share * min(traces[entry], 0.0)
+            flow[own[k], neurons[entry]] -= traces[entry]
+    kept = _circulation(flow)
+    for k in range(len(own)):
+        pushed = 0.0
+        for entry in range(starts[k], starts[k + 1]):
+            if traces[entry] < 0:
+                traces[entry] *= kept[own[k], neurons[entry]] / flow[own[k], neurons[entry]]
+                pushed -= traces[entry]
+        for entry in range(starts[k], starts[k + 1]):
+            if neurons[entry] == own[k]:
+                traces[entry] = pushed
 
 
 @compiled()

@@ -5,24 +5,25 @@ from typing import Any
 from classifier.assignment import Problem, Start
 from classifier.limits import Budget
 from classifier.margin_learner import MarginClassifier
+from classifier.newton import solve_softmax
 from classifier.programme import solve_programme
 from classifier.search import Search, Solver
 from classifier.substrate import SubstrateMaker
 
 _TOLERANCE = 1e-6
+# The weights are right to about the square root of this, and the last few digits cost one or two steps.
+_NEWTON_GAP = 1e-14
 
 
 class ExactClassifier(MarginClassifier):
-    """Minimise ½Σ‖aₕ‖² + C·Σξₖ (eq. 5, with one slack a sample) with an interior-point QP solver.
+    """Minimise ½Σ‖aₕ‖² + C·Σ(loss): the hinge of eq. 5 with a QP solver, and the soft-max by Newton's method.
 
     It shares no iteration with the Hebbian rules. With several prototypes a class the problem is not
     convex, and the result is exact for `assignment_` only.
 
     Parameters
     ----------
-    C : float
-        The price of a unit of slack; `np.inf` is the paper's hard margin.
-    n_prototypes, max_prototypes, class_weight, random_state
+    C, loss, n_prototypes, max_prototypes, class_weight, random_state
         As in `HebbianClassifier`.
 
     Examples
@@ -34,14 +35,16 @@ class ExactClassifier(MarginClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float | str = 1.0,
         *,
+        loss: str = "auto",
         n_prototypes: int | str = 1,
         max_prototypes: int | None = None,
         class_weight: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.C = C
+        self.loss = loss
         self.n_prototypes = n_prototypes
         self.max_prototypes = max_prototypes
         self.class_weight = class_weight
@@ -52,6 +55,8 @@ class ExactClassifier(MarginClassifier):
 
     def _search(self, problem: Problem, start: Start, budget: Budget, substrate: SubstrateMaker | None) -> Search:
         def solver_for(problem: Problem) -> Solver:
+            if problem.loss == "softmax":
+                return lambda assignment, earlier, tol: solve_softmax(problem, assignment, earlier, _NEWTON_GAP)
             return lambda assignment, earlier, tol: solve_programme(problem, assignment)
 
         return self._run(problem, start, solver_for, budget, _TOLERANCE)

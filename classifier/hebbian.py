@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from classifier.assignment import Problem, Start
@@ -14,15 +15,19 @@ from classifier.training import HebbianTraining, random_generator
 
 
 class HebbianClassifier(MarginClassifier):
-    """Minimise ½Σ‖aₕ‖² + C·Σξₖ by local Hebbian steps (eq. 6) that converge to the optimum.
+    """Minimise ½Σ‖aₕ‖² + C·Σ(loss) by local Hebbian steps (eq. 6) that converge to the optimum.
 
     Features of very different scales slow it down. With several prototypes a class, or few synapses, the problem is
     not convex, and the gap holds only for the assignment and the synapses that it ended with.
 
     Parameters
     ----------
-    C : float
-        The price of a unit of slack; `np.inf` is the paper's hard margin.
+    C : float or "auto"
+        The penalty on a unit of loss; `np.inf` is the paper's hard margin. "auto" chooses it, and the loss, by
+        cross-validation inside the training data.
+    loss : "auto", "hinge" or "softmax"
+        The slack ξₖ of eq. 5, or −log of the probability that the sample's own prototype wins. Beside a number for C,
+        "auto" is the hinge, unless the classes overlap so much that its optimum collapses.
     n_prototypes : int or "auto"
         Prototypes a class to start with; "auto" starts with one and splits them while that removes mistakes.
         One that loses all its samples to the others is deleted.
@@ -32,7 +37,7 @@ class HebbianClassifier(MarginClassifier):
     n_synapses : int or None
         Keep this many synapses a neuron, by pruning the weakest as it learns. The weights are then not centred.
     class_weight : dict, "balanced" or None
-        Multiplies the price of each class's slack.
+        Multiplies each class's loss.
     tol : float
         Stop at this relative duality gap.
     max_iter : int
@@ -40,7 +45,7 @@ class HebbianClassifier(MarginClassifier):
     max_seconds : float or None
         Stop, with a warning, at the end of the first round after this time.
     random_state : int, RandomState or None
-        Seeds the order of presentation and the assignments.
+        Seeds the order of presentation, the assignments and the folds.
 
     Attributes
     ----------
@@ -59,8 +64,9 @@ class HebbianClassifier(MarginClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float | str = 1.0,
         *,
+        loss: str = "auto",
         n_prototypes: int | str = 1,
         max_prototypes: int | None = None,
         n_synapses: int | None = None,
@@ -71,6 +77,7 @@ class HebbianClassifier(MarginClassifier):
         random_state: Any = 0,
     ) -> None:
         self.C = C
+        self.loss = loss
         self.n_prototypes = n_prototypes
         self.max_prototypes = max_prototypes
         self.n_synapses = n_synapses
@@ -91,11 +98,7 @@ class HebbianClassifier(MarginClassifier):
         def solver_for(problem: Problem) -> Solver:
             training = HebbianTraining(problem, rng, substrate)
             trainings.append(training)
-            return lambda assignment, earlier, tol: next(
-                solution
-                for solution in training.rounds(assignment, earlier)
-                if solution.duality_gap <= tol or budget.is_spent(solution.iterations)
-            )
+            return partial(training.solve, budget)
 
         search = self._run(problem, start, solver_for, budget, tol)
         if synapses is not None:

@@ -67,6 +67,13 @@ class Inputs:
         """Σ‖aₕ‖², where `sums` is `summed(coefficients)`."""
         return float(np.vdot(sums, sums))
 
+    def variance(self, weights: Floats) -> float:
+        """Summed over the inputs. It is 0 if the samples differ by rounding alone."""
+        shares = weights / weights.sum()
+        mean, square = self.summed(shares[:, None], None)[0], float(shares @ self.squared_norms(None))
+        variance = square - float(mean @ mean)
+        return variance if variance > 1e-12 * square else 0.0
+
     def squared_norms(self, wired: NDArray[np.bool_] | None) -> Floats:
         """‖xₖ‖² as the neuron that hears most of it has it."""
         hears = np.ones((self.width, 1)) if wired is None else wired.T.astype(np.float64)

@@ -34,5 +34,10 @@ class Budget:
             inf if seconds is None else monotonic() + check_positive(names[1], seconds, allow_infinite=True),
         )
 
+    @property
+    def halfway(self) -> float:
+        """The moment at which half of the time that is left will have gone."""
+        return (monotonic() + self.deadline) / 2
+
     def is_spent(self, steps: int) -> bool:
         return steps >= self.steps or monotonic() >= self.deadline

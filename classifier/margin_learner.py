@@ -1,31 +1,41 @@
-"""What the two learners of ½Σ‖aₕ‖² + C·Σξₖ share: everything but the solver for one assignment."""
+"""What the two learners of ½Σ‖aₕ‖² + C·Σ(loss) share: everything but the solver for one assignment."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
 from classifier.adaptive import AdaptiveClassifier, Earlier
-from classifier.assignment import Memory, Problem, Start, first_assignment
-from classifier.calibration import CalibrationSet, check_no_contradiction, row_groups
+from classifier.assignment import Memory, Problem, Solution, Start, first_assignment
+from classifier.calibration import CalibrationSet, DistinctSamples
 from classifier.errors import NotSeparableError, warn
 from classifier.limits import Budget, check_memory
-from classifier.margins import Floats, Integers, Prototypes, chunks_of_rows, objective
-from classifier.near_ties import tied_share
-from classifier.parameters import check_count, check_positive
+from classifier.margins import Floats, Integers, Prototypes, chunks_of_rows, objective, softmax_objective
+from classifier.model_selection import Choice, choose
+from classifier.near_ties import TiedClassesWarning, find_ties, names_one_class
+from classifier.newton import solve_softmax
+from classifier.parameters import check_choice, check_count, check_positive
+from classifier.probabilities import fitted_temperature, probabilities, sampled_rows
 from classifier.search import Search, Solver, interim_gap
 from classifier.substrate import SubstrateMaker
+from classifier.training import HebbianTraining, random_generator
 
+LOSSES = ("auto", "hinge", "softmax")
+# In cross-validation: predictions settle long before the objective does.
+_ROUGH_GAPS, _ROUGH_EPOCHS = {"hinge": 1e-2, "softmax": 1e-5}, 1000
 # C times the inputs' variance, for a margin that is nearly hard.
 _STIFF = 1000.0
+_NUMBERS_PER_TRACE = 12
 # The default ceiling on growth: one prototype for this many samples, but at least this many a class.
 _SAMPLES_PER_PROTOTYPE, _PROTOTYPES_PER_CLASS = 20, 4
 
@@ -35,14 +45,19 @@ class MarginClassifier(AdaptiveClassifier):
 
     Attributes
     ----------
+    C_ : float
+    loss_ : "hinge" or "softmax"
+        What the weights were learnt with.
     objective_ : float
-        ½Σ‖aₕ‖² + C·Σξₖ on the calibration set, each ξₖ times its sample's weight.
+        ½Σ‖aₕ‖² + C·Σ(loss) on the calibration set, each sample's loss times its weight.
     duality_gap_ : float
         A proven bound on (objective − optimum) / objective, for `assignment_`.
     assignment_ : (M,) array
         The prototype that answers for each calibration sample; −1 for one of weight 0.
     tied_share_ : float
-        The share of calibration samples whose two best classes are nearly tied; above a quarter, `fit` warns.
+        The share of calibration samples whose two best classes are nearly tied.
+    temperature_ : float
+        `predict_proba` divides the proximities by this. It is 1 under the soft-max.
     converged_ : bool
     n_iter_ : int
     """
@@ -50,7 +65,8 @@ class MarginClassifier(AdaptiveClassifier):
     # Many samples of few levels might not fit in memory as doubles.
     _dtypes = (np.float64, np.float32, np.uint8)
 
-    C: float
+    C: float | str
+    loss: str
     n_prototypes: int | str
     max_prototypes: int | None
     class_weight: Any
@@ -60,22 +76,45 @@ class MarginClassifier(AdaptiveClassifier):
     def _search(self, problem: Problem, start: Start, budget: Budget, substrate: SubstrateMaker | None) -> Search:
         """The finished search; see `_run`."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn the prototypes. A sample's weight multiplies the price of its slack."""
-        return self.fit_in(None, X, y, sample_weight)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Learn the prototypes. A sample's weight multiplies its loss, and `C="auto"` never splits one of `groups`."""
+        return self.fit_in(None, X, y, sample_weight, groups)
 
     def partial_fit(
-        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
-        """Add samples, of known or new classes, and optimise from the present weights."""
-        return self._add(X, y, sample_weight)
+        """As `AdaptiveClassifier.partial_fit`. What is "auto" is chosen again, on all of the samples."""
+        return self._add(X, y, classes, sample_weight, groups)
+
+    def choose_settings(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> dict[str, Any]:
+        """The `C` and `loss` that `fit` would take for these samples, for `set_params`. It fits nothing.
+
+        A loss of "auto" beside a number is the hinge, unless its optimum has collapsed.
+        """
+        blank = clone(self)
+        calibration = blank._calibration_set(X, y, sample_weight, True, groups)
+        samples = blank._distinct(calibration, blank._class_indices(calibration)[1])
+        return blank._choice(calibration, samples, blank._budget())._asdict()
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The soft-max of each class's best proximity. Under the hinge, its temperature is fitted in training."""
+        return probabilities(self._class_proximities(X), self.temperature_)
 
     @property
     def dual_coef_(self) -> Floats:
         """The αₕₖ of appendix C, one row a sample. Columns sum to 0, and `dual_coef_.T @ X` tends to `weights_`."""
         return self.multipliers_.toarray()
 
-    def _weights(self, calibration: CalibrationSet) -> Floats:
+    def weights_of(self, calibration: CalibrationSet) -> Floats:
         weights = calibration.weights
         if self.class_weight is None or not weights.any():
             return weights
@@ -96,40 +135,45 @@ class MarginClassifier(AdaptiveClassifier):
         budget: Budget,
         substrate: SubstrateMaker | None,
     ) -> Prototypes:
-        C = check_positive("C", self.C, allow_infinite=True)
-        used = np.flatnonzero(y >= 0)
-        weights = self._weights(calibration)[used]
-        if np.isinf(C) and np.ptp(weights) > 0:
-            raise ValueError("A hard margin has no slack to weigh: sample_weight and class_weight need a finite C.")
-        neurons = self._most_prototypes(len(used), y.max() + 1)
-        X = calibration.X
-        check_memory(
-            (2 * X.size if sp.issparse(X) else 0) + neurons * (6 * X.shape[1] + 3 * neurons),
-            f"Fitting {neurons:,} prototypes to {X.shape[0]:,} samples of {X.shape[1]:,} inputs",
-        )
+        samples = self._distinct(calibration, y)
+        C, loss = self._choice(calibration, samples, budget)
+        problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, "hinge" if loss == "auto" else loss)
+        membership, rows = samples.shares.sign(), sampled_rows(len(samples.y))
 
-        # Identical samples are one sample at their summed price, which also makes the order of rows irrelevant.
-        groups = row_groups(X)[used]
-        if np.isinf(C):
-            check_no_contradiction(groups, y[used], used)
-        _, first, merged = np.unique(y[used] * len(y) + groups, return_index=True, return_inverse=True)
-        totals = np.bincount(merged, weights)
-        problem = Problem(X, y[used[first]], C * totals, used[first])
-        membership = sp.csr_array((np.ones(len(used)), (used, merged)), shape=(len(y), len(first)))
+        def searched(problem: Problem, earlier: Earlier | None) -> Search:
+            self._check_memory(problem)
+            start = self._first_start(problem) if earlier is None else self._warm_start(problem, earlier, membership)
+            return self._search(problem, start, budget, substrate)
 
-        start = self._first_start(problem) if earlier is None else self._warm_start(problem, earlier, membership)
-        search = self._search(problem, start, budget, substrate)
+        search = searched(problem, earlier)
+        was_softmax = earlier is not None and self.loss_ == "softmax"
+        if loss == "auto" and self._has_collapsed(problem, search.solution, budget, was_softmax):
+            problem = replace(problem, loss="softmax")
+            search = searched(problem, earlier if was_softmax else None)
+        ties = find_ties(search.solution.prototypes, problem, search.solution.duality_gap, rows)
+
         solution = search.solution
         # Centring would give every neuron the synapses of all the others.
         prototypes = solution.prototypes.centred() if search.assignment.wired is None else solution.prototypes
-        margins = solution.margins + solution.best_gain
-        feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
-        self.objective_ = objective(prototypes.criterion, margins, problem.prices) if feasible else np.inf
-        self.assignment_: Integers = np.full(len(y), -1)
-        self.assignment_[used] = search.assignment.own[merged]
-        shares = sp.csr_array((weights / totals[merged], (used, merged)), shape=membership.shape)
-        self.multipliers_: Any = shares @ solution.multipliers
-        self.duality_gap_, self.n_iter_ = solution.duality_gap, max(1, solution.iterations)
+        self.temperature_: float | None = 1.0
+        if solution.soft_margins is None:
+            margins = solution.margins + solution.best_gain
+            feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
+            self.objective_ = objective(prototypes.criterion, margins, problem.prices) if feasible else np.inf
+            scores = prototypes.by_class(problem.samples(rows))
+            self.temperature_ = fitted_temperature(scores, problem.y[rows], samples.weights[rows])
+        else:
+            margins = solution.soft_margins + solution.best_gain
+            self.objective_ = softmax_objective(prototypes.criterion, margins, problem.prices)
+        self.C_: float = C
+        self.loss_: str = problem.loss
+        self.assignment_: Integers = (membership @ (search.assignment.own + 1)).astype(np.intp) - 1
+        self.multipliers_: Any = samples.shares @ solution.multipliers
+        self.duality_gap_, self.n_iter_, self.tied_share_ = (
+            solution.duality_gap,
+            max(1, solution.iterations),
+            ties.share,
+        )
         self.converged_ = bool(solution.duality_gap <= search.tol)
         if not self.converged_:
             warn(
@@ -137,8 +181,75 @@ class MarginClassifier(AdaptiveClassifier):
                 f"{search.tol:.1e}. Features on one scale, a smaller C or a larger budget will help.",
                 ConvergenceWarning,
             )
-        self.tied_share_ = tied_share(prototypes, X) if self.converged_ else np.nan
+        elif ties.collapse:
+            warn(
+                f"The classes overlap so much that the optimum of the hinge loss {ties.collapse}. Do not compare "
+                'learners on this fit. Use loss="auto" or "softmax".',
+                TiedClassesWarning,
+            )
         return prototypes
+
+    def _has_collapsed(self, problem: Problem, hinge: Solution, budget: Budget, if_unknown: bool) -> bool:
+        """Whether the hinge's optimum must give way to the soft-max. A budget may have ended before that shows."""
+        if problem.is_hard or not problem.y.any():
+            return False
+        rows = sampled_rows(len(problem.y))
+        ties = find_ties(hinge.prototypes, problem, hinge.duality_gap, rows)
+        if ties.collapse or np.isnan(ties.share):
+            return bool(ties.collapse) or if_unknown
+        if not names_one_class(hinge.prototypes, problem, rows):
+            return False
+        # Under a very small C, either loss would name the commonest class.
+        softmax = self._roughly(budget, replace(problem, loss="softmax"), None)
+        return not names_one_class(softmax.solution.prototypes, problem, rows)
+
+    @property
+    def _chooses_C(self) -> bool:
+        return isinstance(self.C, str) and self.C == "auto"
+
+    def _distinct(self, calibration: CalibrationSet, y: Integers) -> DistinctSamples:
+        """The samples to learn from, once the settings have been checked against them."""
+        hard = not self._chooses_C and np.isinf(check_positive('C, unless "auto",', self.C, allow_infinite=True))
+        check_choice("loss", self.loss, LOSSES)
+        weights = self.weights_of(calibration)
+        if hard and self.loss == "softmax":
+            raise ValueError('The soft-max has no hard margin: loss="softmax" needs a finite C.')
+        if hard and np.ptp(weights[y >= 0]) > 0:
+            raise ValueError("A hard margin has no slack to weigh: sample_weight and class_weight need a finite C.")
+        self._most_prototypes(len(y), y.max() + 1)
+        return DistinctSamples.of(calibration, y, weights, hard)
+
+    def _check_memory(self, problem: Problem) -> None:
+        X, neurons = problem.source, self._most_prototypes(len(problem.y), problem.y.max() + 1)
+        traces = _NUMBERS_PER_TRACE * len(problem.y) * (problem.loss == "softmax")
+        check_memory(
+            (2 * X.size if sp.issparse(X) else 0) + neurons * (6 * X.shape[1] + 3 * neurons + traces),
+            f"Fitting {neurons:,} prototypes to {X.shape[0]:,} samples of {X.shape[1]:,} inputs",
+        )
+
+    def _choice(self, calibration: CalibrationSet, samples: DistinctSamples, budget: Budget) -> Choice:
+        if calibration is getattr(self, "calibration_", None) and self.C in ("auto", self.C_):  # in `optimise`
+            return Choice(self.C_, "softmax" if (self.loss, self.loss_) == ("auto", "softmax") else self.loss)
+        if not self._chooses_C:
+            return Choice(float(self.C), self.loss)
+        groups = None if calibration.groups is None else np.unique(calibration.groups, return_inverse=True)[1]
+        rough = Budget(_ROUGH_EPOCHS, budget.halfway)
+        return choose(
+            samples, groups, self.loss, partial(self._roughly, rough), rough, random_generator(self.random_state)
+        )
+
+    def _roughly(self, budget: Budget, problem: Problem, start: Start | None) -> Search:
+        """By the quicker solver for the loss, whatever the class, so that both learners make the same choice."""
+
+        def solver_for(problem: Problem) -> Solver:
+            if problem.loss == "softmax":
+                return partial(solve_softmax, problem)
+            return partial(HebbianTraining(problem, random_generator(self.random_state)).solve, budget)
+
+        self._check_memory(problem)
+        # Where several prototypes end depends on where they start, and `fit` will start afresh.
+        start = start if start is not None and self.n_prototypes == 1 else self._first_start(problem)
+        return self._run(problem, start, solver_for, budget, _ROUGH_GAPS[problem.loss])
 
     def _run(self, problem: Problem, start: Start, solver_for: Any, budget: Budget, tol: float) -> Search:
         """Grow if asked, and settle. `solver_for` gives a `Solver` for a problem."""
@@ -171,11 +282,14 @@ class MarginClassifier(AdaptiveClassifier):
         return check_count('n_prototypes, unless "auto",', self.n_prototypes)
 
     def _most_prototypes(self, samples: int, classes: int) -> int:
+        if self.max_prototypes is not None:
+            check_count("max_prototypes", self.max_prototypes, least=classes)
+            if self.n_prototypes != "auto":
+                raise ValueError('max_prototypes limits growth, so it has no effect without n_prototypes="auto".')
+            return min(samples, self.max_prototypes)
         if self.n_prototypes != "auto":
             return min(samples, self._per_class() * classes)
-        if self.max_prototypes is not None:
-            return min(samples, check_count("max_prototypes", self.max_prototypes, least=classes))
-        if np.isinf(self.C):
+        if np.inf == self.C:
             return min(samples, 1000 + classes)
         return min(samples, max(samples // _SAMPLES_PER_PROTOTYPE, _PROTOTYPES_PER_CLASS * classes))
 

@@ -16,6 +16,8 @@ Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 Samples = Any  # a 2-D array of floats, dense or CSR
 
+# The score of a class that cannot win. scikit-learn's metrics refuse −∞.
+NEVER_WINS = -1e30
 _NUMBERS_IN_A_CHUNK = 2**20
 
 
@@ -37,11 +39,17 @@ class Prototypes:
             return products_skipping_zeros(X, np.ascontiguousarray(self.weights.T), -self.biases)
         return X @ self.weights.T - self.biases
 
-    def by_class(self, X: Samples) -> Floats:
-        """Each class's best proximity, for prototypes that are sorted by class."""
-        firsts = np.unique(self.classes, return_index=True)[1]
+    def by_class(self, X: Samples, count: int | None = None) -> Floats:
+        """Each class's best proximity, for prototypes that are sorted by class; see `best_of_each_class`."""
         chunks = (self.proximities(X[rows]) for rows in chunks_of_rows(X, len(self.biases)))
-        return np.vstack([np.maximum.reduceat(chunk, firsts, axis=1) for chunk in chunks])
+        return np.vstack([self.best_of_each_class(chunk, count) for chunk in chunks])
+
+    def best_of_each_class(self, scores: Floats, count: int | None = None) -> Floats:
+        """From a column for each prototype to one for each class. Of `count` classes, some may have no prototype."""
+        present, firsts = np.unique(self.classes, return_index=True)
+        best = np.full((len(scores), count or present[-1] + 1), NEVER_WINS)
+        best[:, present] = np.maximum.reduceat(scores, firsts, axis=1)
+        return best
 
     def centred(self) -> Prototypes:
         """The same decisions with Σaₕ = 0 and Σbₕ = 0 (eq. 12)."""
@@ -80,6 +88,11 @@ class Prototypes:
 def objective(criterion: float, margins: Floats, prices: Floats) -> float:
     """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
     return criterion / 2 + (float(prices @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(prices[0]) else 0.0)
+
+
+def softmax_objective(criterion: float, soft_margins: Floats, prices: Floats) -> float:
+    """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
+    return criterion / 2 + float(prices @ np.logaddexp(0.0, -soft_margins))
 
 
 def chunks_of_rows(X: Samples, neurons: int) -> Iterator[slice]:

@@ -9,11 +9,12 @@ from brian2 import Network
 from numpy.typing import NDArray
 from sklearn.utils import indexable
 
-from classifier.margins import Samples
+from classifier.margins import NEVER_WINS, Floats, Samples
 from spiking.brian_runtime import code_object_class
 from spiking.circuit import Circuit, steps_in_trial
 from spiking.engines import chunks_of_trials, run_races
 from spiking.nonideal import engines as nonideal
+from spiking.nonideal.closed_form import potentials_at_the_end
 from spiking.nonideal.layer import Layer
 from spiking.raster import TRIALS_IN_A_RASTER
 from spiking.settings import testing_conditions
@@ -23,6 +24,8 @@ from spiking.threads import in_threads
 
 if TYPE_CHECKING:
     from spiking.model import SpikingClassifier
+
+_LEAST_LEAD = 1e-6
 
 
 def simulate(model: SpikingClassifier, bins: Bins, potentials: bool | None) -> Simulation:
@@ -49,6 +52,40 @@ def predict(model: SpikingClassifier, samples: Samples) -> NDArray[Any]:
         return np.concatenate(list(map(labels, chunks)))
     with in_threads(labels, chunks) as parts:
         return np.concatenate(list(parts))
+
+
+def class_scores(model: SpikingClassifier, bins: Bins) -> Floats:
+    """Each class's highest potential, as far as the read-out tells them apart. The largest is the class that wins."""
+    race, count = model.race_, len(model.classes_)
+    if model.is_ideal:
+        chunks = chunks_of_trials("analytic", model.code_, [race], bins)
+        scores = np.vstack([race.prototypes.by_class(model.code_.carried(bins[rows]), count) for rows in chunks])
+        return _as_read_out(model, scores)
+
+    layer = _layer(model)
+    stepped = bool(layer.conditions.lif or layer.conditions.equations or layer.conditions.noise.membrane_noise)
+    labels = model.learner_.prototype_labels_
+    trials = nonideal.simulate(model.engine if stepped else "analytic", layer, labels, bins, stepped)
+    if stepped:
+        potentials = np.array([trials.potentials_until_inhibition(trial)[1][-1] for trial in range(len(trials))])
+    else:
+        potentials = potentials_at_the_end(layer, trials.inputs)
+    potentials[:, ~layer.alive] = NEVER_WINS
+    scores = _as_read_out(model, race.prototypes.best_of_each_class(potentials, count))
+    # Of several neurons that reach the threshold within one step, the first wins.
+    winners = race.prototypes.classes[trials.winners]
+    late = np.flatnonzero(scores.argmax(axis=1) != winners)
+    scores[late, winners[late]] = scores[late].max(axis=1) + _LEAST_LEAD * race.threshold
+    scores[trials.undecided] = 0
+    return scores
+
+
+def _as_read_out(model: SpikingClassifier, scores: Floats) -> Floats:
+    """A read-out that is limited to τ knows only the bin in which each neuron would fire."""
+    race = model.race_
+    if model.readout != "tau":
+        return scores
+    return race.firing_level - race.slope * np.floor(np.maximum(race.firing_level - scores, 0) / race.slope)
 
 
 def network(model: SpikingClassifier, bins: Bins) -> Network:

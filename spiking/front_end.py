@@ -29,9 +29,19 @@ class FrontEnd(TransformerMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def fit_network(
-        self, model: SpikingClassifier, code: SpikeCode, learner: Any, X: Any, y: ArrayLike, race_steps: float
-    ) -> Race:
-        """Fit this front end, the code and the learner, with the settings of `model`."""
+        self,
+        model: SpikingClassifier,
+        code: SpikeCode,
+        learner: Any,
+        X: Any,
+        y: ArrayLike,
+        race_steps: float,
+        **options: Any,
+    ) -> tuple[Race, Samples | None]:
+        """Fit this front end, the code and the learner, with the settings of `model` and the learner's options.
+
+        Beside the race come the learner's training values, unless it read the levels in place.
+        """
 
     @abstractmethod
     def encode(self, X: Any) -> Bins:

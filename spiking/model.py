@@ -17,7 +17,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier import HebbianClassifier, PrototypeClassifier, SupportObjectClassifier
 from classifier.adaptive import AdaptiveClassifier
-from classifier.margins import Samples
+from classifier.margin_learner import MarginClassifier
+from classifier.margins import Floats, Samples
+from classifier.probabilities import decision_values, probabilities
 from classifier.rollback import all_or_nothing
 from spiking import deciding, training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
@@ -54,8 +56,9 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     code : LatencyCode, RankOrderCode, PoissonRateCode or None
         By default `LatencyCode()`.
     learner : a learner from `classifier`, or None
-        Sets the weights from the values that the spikes carry. By default `HebbianClassifier()`. With a
-        `SupportObjectClassifier`, X is whatever that takes, and each support object is an input neuron.
+        Sets the weights from the values that the spikes carry. By default `HebbianClassifier(C="auto")`, which
+        chooses C and the loss inside the training data. With a `SupportObjectClassifier`, X is whatever that takes,
+        and each support object is an input neuron.
     front_end : SpikeNetFrontEnd or None
         Spiking layers before the proximity neurons. X is then images, and the front end has its own defaults for
         the code and the learner.
@@ -89,6 +92,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         The fitted copies.
     learning_trial_
         With `learn_in_network`, what `plot_learning_trial` draws.
+    temperature_ : float
+        What `predict_proba` divides the potentials by: 1 under the soft-max loss, and else fitted in training.
     lif_threshold_ : float or None
     undecided_label_
         What `predict` gives for a trial without a winner. It is never a class.
@@ -135,19 +140,33 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         self.dt = dt
         self.preprocessing = preprocessing
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the code, train the learner on what the spikes carry, and set the race's threshold."""
-        return self._start(X, y, "fit")
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit the code, train the learner on what the spikes carry, and set the race's threshold.
+
+        A Hebbian or exact learner multiplies each sample's loss by its weight; for the others, weights repeat samples.
+        Where C is chosen, none of the `groups` is split.
+        """
+        return self._start(X, y, "fit", sample_weight, groups)
 
     @available_if(_adapts)
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Add samples, of known or new classes. The code keeps the bounds that it took from the first call."""
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Add samples, as the learner does. The code keeps the bounds that it took from the first call."""
         if not hasattr(self, "race_"):
-            return self._start(X, y, "partial_fit")
+            return self._start(X, y, "partial_fit", sample_weight, groups, classes=classes)
         check_settings(self)
         samples = self._samples(X)
         training.warn_if_outside_bounds(self.code_, samples)
-        self.learner_.partial_fit(training.training_values(self, self.code_, samples, self.n_batches_ + 1), y)
+        values = training.training_values(self, self.code_, samples, self.n_batches_ + 1)
+        self.learner_.partial_fit(values, y, classes, **training.fit_options(self.learner_, sample_weight, groups))
         self.n_batches_: int = self.n_batches_ + 1
         return self._recalibrated()
 
@@ -178,6 +197,17 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         if self.front_end_ is not None:
             return self.front_end_.predict_with(self, X)
         return deciding.predict(self, self._samples(X))
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Each class's highest potential as the network decides; with two classes, the second's minus the first's.
+
+        The noise and the limits of the read-out are those of `predict`. An undecided trial scores 0 throughout.
+        """
+        return decision_values(self._class_scores(X))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The soft-max of those potentials, at `temperature_`."""
+        return probabilities(self._class_scores(X), self.temperature_)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy. An undecided trial is an error, even if its label in y happens to be `undecided_label_`."""
@@ -250,17 +280,20 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     @all_or_nothing
-    def _start(self, X: Any, y: ArrayLike, method: str) -> Self:
+    def _start(self, X: Any, y: ArrayLike, method: str, sample_weight: Any, groups: Any, **declared: Any) -> Self:
         check_settings(self)
         front_end = _own_copy("front_end", self.front_end, FrontEnd, None)
-        defaults = (LatencyCode(), HebbianClassifier()) if front_end is None else front_end.default_parts()
+        defaults = (LatencyCode(), HebbianClassifier("auto")) if front_end is None else front_end.default_parts()
         code = _own_copy("code", self.code, SpikeCode, defaults[0])
         kind = SupportObjectClassifier if isinstance(self.learner, SupportObjectClassifier) else PrototypeClassifier
         learner = _own_copy("learner", self.learner, kind, defaults[1])
         steps, preprocessing, lesson = race_steps(self, code), None, None
+        if sample_weight is not None and method == "fit" and not isinstance(learner, MarginClassifier):
+            (X, y), sample_weight = training.repeated(learner, X, y, sample_weight), None
+        options = training.fit_options(learner, sample_weight, groups)
 
         if front_end is not None:
-            race = front_end.fit_network(self, code, learner, X, y, steps)
+            race, values = front_end.fit_network(self, code, learner, X, y, steps, **options)
         elif isinstance(learner, SupportObjectClassifier):
             values_of = partial(training.training_values, self, code)
             prototypes, values = fit_support_network(code, learner, X, y, self.train_on == "quantised", values_of)
@@ -282,20 +315,28 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
                     "silent. Give it bounds=(low, high), or begin with a batch that spans the values."
                 )
             if self.learn_in_network:
-                values, lesson = training.train(self, code, learner, code.encode(samples), y)
+                values, lesson = training.train(self, code, learner, code.encode(samples), y, **options)
             else:
                 values = training.training_values(self, code, samples)
-                getattr(learner, method)(values, y)
+                getattr(learner, method)(values, y, **declared, **options)
             race = training.calibrated_race(self, code, learner.prototypes_, values, steps)
         self.preprocessing_, self.front_end_, self.code_, self.learner_ = preprocessing, front_end, code, learner
         self.race_, self.learning_trial_, self.n_batches_ = race, lesson, 1
-        self.lif_threshold_ = training.lif_threshold(self, self._encode(X, 1), y) if self.decision == "lif" else None
+        self.temperature_: float | None = training.temperature(self, values, y)
+        self.lif_threshold_ = None
+        if self.decision == "lif":
+            self.lif_threshold_ = training.lif_threshold(self, self._encode(X, 1), y, sample_weight)
         return self
 
     def _recalibrated(self) -> Self:
         prototypes, values = self.learner_.prototypes_, self.learner_.calibration_.X
         self.race_ = training.calibrated_race(self, self.code_, prototypes, values, self.race_.steps)
+        self.temperature_ = training.temperature(self, values, self.learner_.calibration_.labels)
         return self
+
+    def _class_scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "race_")
+        return deciding.class_scores(self, self._encode(X))
 
     def _samples(self, X: ArrayLike) -> Samples:
         if isinstance(self.learner_, SupportObjectClassifier):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from classifier import HebbianClassifier, KappaNuClassifier
 from classifier import convergent_rule as rule
@@ -125,6 +127,13 @@ def fit_in_network(
         substrates.append(NetworkSubstrate(code, bins[rows], values[rows], centre, substeps))
         return substrates[-1]
 
+    given = {name: value for name, value in learner.get_params().items() if name in ("C", "loss")}
+    if given.get("loss") == "auto":
+        # A hinge that collapses takes long to do so, and arrays find the same far sooner.
+        with warnings.catch_warnings(action="ignore"):
+            rehearsed = clone(learner).fit(values, labels, **options)
+        learner.set_params(C=rehearsed.C_, loss=rehearsed.loss_)
     with runtime_device():
         learner.fit_in(make, values, labels, **options)
+    learner.set_params(**given)
     return substrates[-1].lesson

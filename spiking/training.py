@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 
-from classifier.base import canonical
+from classifier.base import canonical, checked_weights
+from classifier.calibration import CalibrationSet
 from classifier.errors import warn
+from classifier.limits import check_memory
+from classifier.margin_learner import MarginClassifier
 from classifier.margins import Prototypes, Samples
+from classifier.probabilities import fitted_temperature, sampled_rows
 from spiking.codes import SpikeCode
 from spiking.nonideal.closed_form import heard_values
 from spiking.nonideal.inputs import fired
@@ -35,18 +40,43 @@ def training_values(model: SpikingClassifier, code: SpikeCode, samples: Samples,
     return _heard(model, code, code.encode(samples, batch), batch)
 
 
+def fit_options(learner: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
+    """What the learner's `fit` takes beside the samples. The other learners split nothing, and so need no groups."""
+    if isinstance(learner, MarginClassifier):
+        return {"sample_weight": sample_weight, "groups": groups}
+    if sample_weight is not None:
+        raise ValueError(f"{type(learner).__name__} takes sample_weight in fit only.")
+    return {}
+
+
+def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """For a learner that has no loss to weigh: each sample, as many times as its weight says."""
+    X, y = indexable(X, column_or_1d(y))
+    counts = checked_weights(sample_weight, len(y))
+    if (counts % 1).any() or get_tags(learner).input_tags.pairwise:
+        raise ValueError(
+            f"{type(learner).__name__} has no loss to weigh, so sample_weight can only repeat samples: it must hold whole "
+            "numbers, and X must not be a precomputed matrix. HebbianClassifier and ExactClassifier take any weights."
+        )
+    if not counts.any():
+        raise ValueError("Every sample has a weight of zero.")
+    check_memory(counts.sum() * getattr(X, "size", len(y)) / len(y), f"Repeating the samples {counts.sum():,.0f} times")
+    rows = np.repeat(np.arange(len(y)), counts.astype(np.intp))
+    return _safe_indexing(X, rows), y[rows]
+
+
 def train(
-    model: SpikingClassifier, code: SpikeCode, learner: Any, bins: Bins, y: ArrayLike
+    model: SpikingClassifier, code: SpikeCode, learner: Any, bins: Bins, y: ArrayLike, **options: Any
 ) -> tuple[Samples, LearningTrial | None]:
     """Fit the learner to inputs that are meant to fire in `bins`. Returns its values, and a trial in the network."""
     values = _heard(model, code, bins, 1)
     if not model.learn_in_network:
-        learner.fit(values, y)
+        learner.fit(values, y, **options)
         return values, None
     conditions, substeps = training_conditions(model, code), 1
     if conditions.disturbs_spikes:
         bins, substeps = fired(conditions, bins, 1).bins(sp.issparse(bins)), conditions.substeps
-    return values, fit_in_network(learner, code, bins, y, values=values, substeps=substeps)
+    return values, fit_in_network(learner, code, bins, y, values=values, substeps=substeps, **options)
 
 
 def calibrated_race(
@@ -60,12 +90,29 @@ def calibrated_race(
     return Race.calibrated(prototypes, values, steps)
 
 
-def lif_threshold(model: SpikingClassifier, bins: Bins, y: ArrayLike) -> float:
+def temperature(model: SpikingClassifier, values: Samples, y: ArrayLike) -> float | None:
+    """The learner's own, or else that of its training values."""
+    if isinstance(model.learner_, MarginClassifier):
+        return model.learner_.temperature_
+    labels, prototypes = np.asarray(y).ravel(), model.race_.prototypes
+    rows, present = sampled_rows(len(labels)), np.unique(prototypes.classes)
+    scores = prototypes.by_class(values[rows])
+    return fitted_temperature(
+        scores[:, present], np.searchsorted(model.classes_[present], labels[rows]), np.ones(len(rows))
+    )
+
+
+def lif_threshold(model: SpikingClassifier, bins: Bins, y: ArrayLike, sample_weight: Any) -> float:
     """The best threshold for a fitted model's training set."""
     labels = np.asarray(y).ravel()
-    known = np.flatnonzero(np.isin(labels, model.classes_))  # a class of weight 0 is not learnt
+    weights = checked_weights(sample_weight, len(labels))
+    if isinstance(model.learner_, MarginClassifier):
+        weights = model.learner_.weights_of(CalibrationSet(None, labels, weights))
+    known = np.flatnonzero(weights)
     classes = np.searchsorted(model.classes_, labels[known])
-    return best_lif_threshold(training_conditions(model, model.code_), model.race_, bins[known], classes)
+    return best_lif_threshold(
+        training_conditions(model, model.code_), model.race_, bins[known], classes, weights[known]
+    )
 
 
 def _heard(model: SpikingClassifier, code: SpikeCode, bins: Bins, batch: int) -> Samples:

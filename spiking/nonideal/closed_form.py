@@ -42,7 +42,7 @@ def integration(layer: Layer, spikes: InputSpikes) -> Floats:
 def compute(layer: Layer, spikes: InputSpikes, deadlines: Integers, recorded_steps: int) -> RaceOutcome:
     """The race, for a layer without membrane noise."""
     conditions, window, leak = layer.conditions, layer.conditions.window_steps, layer.conditions.leak
-    proximities = _potentials_at_the_end(layer, spikes)
+    proximities = potentials_at_the_end(layer, spikes)
     gaps = (layer.firing_level - proximities) / layer.slope
     crossings = window + np.where(gaps > 0, np.log1p(leak * np.maximum(gaps, 0)) / leak, gaps)
     crossings[~layer.alive | (crossings >= deadlines[:, None])] = np.inf
@@ -66,7 +66,7 @@ def compute(layer: Layer, spikes: InputSpikes, deadlines: Integers, recorded_ste
     return RaceOutcome(trials, neurons, crossings[fired], inhibited, {layer.readout: winners}, potentials)
 
 
-def _potentials_at_the_end(layer: Layer, spikes: InputSpikes) -> Floats:
+def potentials_at_the_end(layer: Layer, spikes: InputSpikes) -> Floats:
     if layer.delays is None:
         return heard_values(layer.conditions, spikes) @ layer.weights.T - layer.biases
     sums = [

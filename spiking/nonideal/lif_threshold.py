@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils import gen_batches
 
-from classifier.margins import Integers
+from classifier.margins import Floats, Integers
 from spiking.nonideal.closed_form import integration
 from spiking.nonideal.conditions import Conditions
 from spiking.nonideal.inputs import fired
@@ -19,7 +19,7 @@ _MOST_SAMPLES = 5000
 _POTENTIALS_AT_ONCE = 4_000_000
 
 
-def best_lif_threshold(conditions: Conditions, race: Race, bins: Bins, classes: Integers) -> float:
+def best_lif_threshold(conditions: Conditions, race: Race, bins: Bins, classes: Integers, weights: Floats) -> float:
     """The one with the fewest errors: too low, and the first spikes decide; too high, and no neuron fires."""
     rows = np.sort(np.random.default_rng(0).permutation(len(classes))[:_MOST_SAMPLES])
     spikes = fired(conditions, bins[rows], draw=1)
@@ -32,8 +32,9 @@ def best_lif_threshold(conditions: Conditions, race: Race, bins: Bins, classes: 
         leads_rightly = race.prototypes.classes[potentials.argmax(axis=2)] == classes[rows[chunk], None]
         # A step decides the trial for those thresholds that it is the first to pass.
         passed = np.searchsorted(thresholds, np.maximum.accumulate(potentials.max(axis=2), axis=1))
-        np.add.at(changes, passed[:, :-1][leads_rightly[:, 1:]], 1)
-        np.add.at(changes, passed[:, 1:][leads_rightly[:, 1:]], -1)
+        gains = leads_rightly[:, 1:] * weights[rows[chunk], None]
+        np.add.at(changes, passed[:, :-1], gains)
+        np.add.at(changes, passed[:, 1:], -gains)
     right = changes.cumsum()[:-1]
-    best = np.flatnonzero(right == right.max())
+    best = np.flatnonzero(right >= right.max() - 1e-9 * weights.sum())
     return float(thresholds[best[len(best) // 2]])

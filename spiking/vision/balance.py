@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier import HebbianClassifier, TiedClassesWarning
+from classifier import HebbianClassifier
 from spiking.vision.layers import Stack
 from spiking.vision.pixels import Images
 from spiking.vision.readout import DUALITY_GAP, default_price, spread
@@ -47,6 +46,5 @@ def with_detail_gain(stack: Stack, gain: float) -> Stack:
 def _mistakes(levels: NDArray[Any], y: NDArray[Any]) -> int:
     halves = list(zip(np.array_split(levels, 2), np.array_split(y, 2), strict=True))
     learner = HebbianClassifier(default_price(spread(levels).astype(np.float64)), tol=DUALITY_GAP)
-    with warnings.catch_warnings(action="ignore", category=TiedClassesWarning):
-        pairs = zip(halves, halves[::-1], strict=True)
-        return sum(int(np.sum(learner.fit(*shown).predict(held) != labels)) for shown, (held, labels) in pairs)
+    pairs = zip(halves, halves[::-1], strict=True)
+    return sum(int(np.sum(learner.fit(*shown).predict(held) != labels)) for shown, (held, labels) in pairs)

@@ -72,21 +72,22 @@ def trained_race(
     y: ArrayLike,
     steps: float,
     progress: bool,
-) -> Race:
+    **options: Any,
+) -> tuple[Race, Floats | None]:
     if getattr(learner, "C", None) == SCALED_PRICE:
         learner.set_params(C=default_price(carried(code, spread(levels))))
     in_place = isinstance(learner, HebbianClassifier) and isinstance(code, LatencyCode) and not model.learn_in_network
     # A learner keeps a copy of what it is given.
     check_memory(levels.nbytes / 8 if in_place else 2 * levels.size, f"Learning from {len(levels):,} images")
     if in_place:
-        return _race_from_levels(learner, levels, y, code.sigma_, steps, progress)
+        return _race_from_levels(learner, levels, y, code.sigma_, steps, progress, **options), None
     if model.learn_in_network:
-        values = training.train(model, code, learner, bins_of(levels, code.sigma_), y)[0]
+        values = training.train(model, code, learner, bins_of(levels, code.sigma_), y, **options)[0]
     else:
         values = carried(code, levels)
-        learner.fit(values, y)
+        learner.fit(values, y, **options)
     _forget_samples(learner)
-    return Race.calibrated(learner.prototypes_, values, steps)
+    return Race.calibrated(learner.prototypes_, values, steps), values
 
 
 def default_price(values: Floats) -> float:
@@ -95,17 +96,24 @@ def default_price(values: Floats) -> float:
 
 
 def _race_from_levels(
-    learner: HebbianClassifier, levels: NDArray[Any], y: ArrayLike, sigma: int, steps: float, progress: bool
+    learner: HebbianClassifier,
+    levels: NDArray[Any],
+    y: ArrayLike,
+    sigma: int,
+    steps: float,
+    progress: bool,
+    **options: Any,
 ) -> Race:
     """The rule reads the bytes in place. Inputs σ times as large at the price C/σ² pose the same problem."""
     price, squared = learner.C, sigma**2
     learner.set_params(C=check_positive("C", price, allow_infinite=True) / squared)
     with progress_bar("Hebbian rule", " presentations", progress) as bar:
-        learner.fit_in(lambda rows, centre: _CountingSubstrate(Inputs(levels, rows), bar), levels, y)
+        learner.fit_in(lambda rows, centre: _CountingSubstrate(Inputs(levels, rows), bar), levels, y, **options)
     learner.set_params(C=price)
     _forget_samples(learner)
     on_levels = learner.prototypes_
     learner.prototypes_ = Prototypes(on_levels.weights * sigma, on_levels.biases, on_levels.classes)
+    learner.C_ = float(price)
     learner.objective_ *= squared
     learner.multipliers_ *= squared
     learner.history_["delta"] *= squared

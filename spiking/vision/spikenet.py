@@ -151,8 +151,15 @@ class SpikeNetFrontEnd(FrontEnd):
         return code(tau=1, window=self._sigma()), HebbianClassifier(readout.SCALED_PRICE, tol=readout.DUALITY_GAP)
 
     def fit_network(
-        self, model: SpikingClassifier, code: SpikeCode, learner: Any, X: Any, y: ArrayLike, race_steps: float
-    ) -> Race:
+        self,
+        model: SpikingClassifier,
+        code: SpikeCode,
+        learner: Any,
+        X: Any,
+        y: ArrayLike,
+        race_steps: float,
+        **options: Any,
+    ) -> tuple[Race, Floats | None]:
         readout.check_supported(model, code)
         sigma, images = count_bins(code.tau, code.window), as_images(X)
         if self.sigma not in (None, sigma):
@@ -163,7 +170,7 @@ class SpikeNetFrontEnd(FrontEnd):
         levels = output_levels(self.stack_, images, self.progress)
         self.stack_: Stack = replace(self.stack_, precision=Precision(sigma))
         readout.fit_code(code, levels, sigma)
-        return readout.trained_race(model, code, learner, levels, y, race_steps, self.progress)
+        return readout.trained_race(model, code, learner, levels, y, race_steps, self.progress, **options)
 
     def training_values(self, model: SpikingClassifier, X: Any) -> Floats:
         stack = replace(self.stack_, precision=Precision(model.code_.sigma_, model.train_on == "quantised"))

@@ -43,7 +43,7 @@ def test_hebbian_converges_on_a_very_narrow_margin():
 @given(seed=seeds, classes=st.integers(2, 6), C=st.sampled_from([1e-3, 0.1, 1, 100, np.inf]))
 def test_the_objective_is_that_of_a_second_solver(learner, seed, classes, C):
     X, y = oracles.blobs(seed, classes, features=12 if np.isinf(C) else 3, spread=3)
-    reached = oracles.objective(learner(C).fit(X, y), X, y, C)
+    reached = oracles.objective(learner(C, loss="hinge").fit(X, y), X, y, C)
     assert reached == pytest.approx(oracles.optimum(X, y, np.arange(classes), C), rel=1e-6)
 
 
@@ -144,6 +144,6 @@ def test_an_optimum_that_leaves_classes_tied_is_reported(learner):
     rng, y = np.random.default_rng(0), np.arange(400) % 5
     X = rng.random((400, 3))
     X[y == 0, 0] += 0.5
-    with pytest.warns(TiedClassesWarning, match="rounding decides"):
-        assert learner().fit(X, y).tied_share_ > 0.5
+    with pytest.warns(TiedClassesWarning, match="tied between two classes"):
+        assert learner(loss="hinge").fit(X, y).tied_share_ > 0.5
     assert learner().fit(X + np.eye(5)[y, :3] - (y == 3)[:, None], y).tied_share_ < 0.05

@@ -86,7 +86,7 @@ def test_weights_act_as_they_do_in_svc(learner, seed):
     X, y = oracles.blobs(seed, 2, samples=60, spread=8)
     X, weights = minmax_scale(X), np.random.default_rng(seed).uniform(0.1, 3, 60)
     svc = SVC(kernel="linear", C=10, tol=1e-9, class_weight={0: 3, 1: 1}).fit(X, y, sample_weight=weights)
-    model = learner(5, class_weight={0: 3, 1: 1}).fit(X, y, sample_weight=weights)
+    model = learner(5, loss="hinge", class_weight={0: 3, 1: 1}).fit(X, y, sample_weight=weights)
     np.testing.assert_allclose(model.weights_[1] - model.weights_[0], svc.coef_[0], atol=1e-3)
 
 
