@@ -65,7 +65,7 @@ class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         samples = validate_data(self, X, dtype=np.float64)
         check_expansion_fits(samples, degree)
         scaler = PrecisionScaler(self.precision, bounds=self.bounds, correlation=self.correlation)
-        self.scaler_ = scaler.set_output(transform="default").fit(samples)
+        self.scaler_ = scaler.set_output(transform="default").fit(samples, y)
         self._products = PolynomialFeatures(degree, include_bias=False).set_output(transform="default").fit(samples)
         self.half_ranges_ = _half_ranges(self.scaler_.sigma_, degree)
         return self

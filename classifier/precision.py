@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier.margins import Floats
 from classifier.metric import check_positive_definite
+from classifier.ranges import Ranges, feature_ranges
 from classifier.rollback import all_or_nothing
 from classifier.vectors import check_bounds, check_vector
 
@@ -21,14 +22,15 @@ _DEFAULT_SIGMA = 16
 class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Centre each feature between its bounds and measure it in units of its precision (appendix B).
 
-    The map is affine: a later sample outside the bounds is not clipped.
+    The map is affine: a sample outside the bounds is not clipped.
 
     Parameters
     ----------
     precision : float, (n,) array or None
         The uncertainty of each feature, in its own unit; by default a sixteenth of its range.
     bounds : (low, high) or None
-        For all features or for each, and the calibration set must respect them; by default its own range.
+        For all features or for each, and the calibration set must respect them; by default its own range, without
+        extreme values that would squeeze the others together.
     correlation : (n, n) array or None
         The correlations of the features' errors (note 28). The output is then decorrelated, by the symmetric
         inverse square root, so that Euclidean distances in it are Mahalanobis distances in the input.
@@ -36,6 +38,8 @@ class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Attributes
     ----------
     low_, high_, precision_ : (n,) arrays
+    extreme_ : (n,) array
+        For each feature, the number of calibration values that the learnt bounds leave out.
     sigma_ : (n,) array
         Each output's range in steps of its precision: within the bounds, it stays within ±σ/2.
     radius_ : float
@@ -57,7 +61,7 @@ class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Check the settings, and learn those that are not given."""
         samples = validate_data(self, X, dtype=np.float64)
-        low, high = _bounds_around(samples, self.bounds)
+        low, high, self.extreme_ = _bounds_around(samples, y, self.bounds)
         precision = _precisions(self.precision, high - low)
         mixing = None if self.correlation is None else _decorrelation(self.correlation, len(low))
         steps = (high - low) / precision
@@ -74,9 +78,9 @@ class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return rescaled if self._mixing is None else rescaled @ self._mixing
 
 
-def _bounds_around(X: Floats, bounds: Any) -> tuple[Floats, Floats]:
+def _bounds_around(X: Floats, y: Any, bounds: Any) -> Ranges:
     if bounds is None:
-        return X.min(axis=0), X.max(axis=0)
+        return feature_ranges(X, y)
     low, high = check_bounds(bounds, X.shape[1])
     # Data scaled to the bounds, perhaps in single precision, may pass them by a rounding error.
     slack = 1e-6 * (high - low)
@@ -87,7 +91,7 @@ def _bounds_around(X: Floats, bounds: Any) -> tuple[Floats, Floats]:
             f"Feature {column} is {X[row, column]:g} in row {row}, counted from 0, which is outside its bounds "
             f"({low[column]:g}, {high[column]:g})."
         )
-    return low, high
+    return Ranges(low, high, np.zeros(len(low), dtype=np.intp))
 
 
 def _precisions(precision: Any, ranges: Floats) -> Floats:

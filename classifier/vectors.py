@@ -1,4 +1,4 @@
-"""Checks on parameters that hold one number for each feature or prototype."""
+"""Checks on parameters that hold one number for each feature, prototype or row."""
 
 from typing import Any
 
@@ -18,6 +18,15 @@ def check_vector(name: str, value: Any, length: int, items: str) -> Floats:
     except (TypeError, ValueError):
         pass
     raise ValueError(f"{name} must be one finite number, or one for each of the {length} {items}, got {value!r}.")
+
+
+def check_row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = check_vector("sample_weight", sample_weight, n_rows, "samples")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must have no negative weight, and at least one weight above zero.")
+    return weights
 
 
 def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:

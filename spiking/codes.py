@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
@@ -19,8 +20,10 @@ from classifier.base import canonical
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers, Samples
 from classifier.parameters import check_choice, check_count, check_positive
+from classifier.ranges import feature_ranges
 from classifier.rollback import all_or_nothing
-from classifier.vectors import check_bounds
+from classifier.vectors import check_bounds, check_row_weights
+from spiking.first_spikes import SpikeTimes, check_whole_bins, rounded_times
 from spiking.levels import latency_bins, latency_values, saturated
 from spiking.spike_bins import SILENT, Bins, row_by_row
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
@@ -36,8 +39,9 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     tau, window : float or Brian2 quantity
         The precision τ and the window T. Plain numbers are milliseconds.
     bounds : (low, high) or None
-        The range of the values, for all features or for each. By default `fit` learns each feature's, and
-        a feature that is constant there stays silent. Values outside the range saturate.
+        The range of the values, for all features or for each. By default `fit` learns each feature's, without
+        extreme values that would squeeze the others into a few bins, and a feature that is constant there stays
+        silent. Values outside the range saturate.
     n_earliest : int or None
         Keep only this many of a sample's strongest, so earliest, inputs, and any that equal the last of them.
     receptive_fields : int or None
@@ -48,16 +52,23 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     binning : "fixed" or "triggered"
         With "triggered" (the paper's note 18), a value x is due at (1 − x)T. The first spike opens an interval of τ,
         all that are due within it are simultaneous with it, and the next spike after it opens the next interval.
+    recorded : bool
+        The values are recorded spike times, as (stop − t)/T, with NaN or 0 for no spike. They are rounded to τ before
+        anything else, and the default bounds are (0, 1). What `FirstSpikes` returns is taken as such in any case.
 
     Attributes
     ----------
     sigma_ : int
     tau_ms_ : float
     low_, high_ : (n,) arrays
+    extreme_ : (n,) array
+        For each feature, the number of training values that the learnt bounds leave out. `saturated` finds them.
+    recorded_ : bool
     """
 
     # Quantisation merges the values of one feature (axis 0) or of one sample (axis 1).
     _merging_axis: int
+    recorded_ = False
 
     def __init__(
         self,
@@ -69,6 +80,7 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         receptive_fields: int | None = None,
         missing: str = "error",
         binning: str = "fixed",
+        recorded: bool = False,
     ) -> None:
         self.tau = tau
         self.window = window
@@ -77,6 +89,7 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         self.receptive_fields = receptive_fields
         self.missing = missing
         self.binning = binning
+        self.recorded = recorded
 
     @abstractmethod
     def _bins(self, strengths: Floats) -> Integers: ...
@@ -88,8 +101,8 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     def _carried(self, bins: Integers) -> Floats: ...
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Check the settings and learn the bounds."""
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Check the settings and learn the bounds, which keep apart any classes of y that lie far out."""
         self.sigma_ = count_bins(self.tau, self.window)
         self.tau_ms_ = milliseconds("tau", self.tau)
         if self.n_earliest is not None:
@@ -98,15 +111,18 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             check_count("receptive_fields", self.receptive_fields, least=2)
         check_choice("missing", self.missing, ("error", "silent"))
         check_choice("binning", self.binning, ("fixed", "triggered"))
+        if self.recorded not in (False, True):
+            raise ValueError(f"recorded must be True or False, got {self.recorded!r}.")
+        self.recorded_ = bool(self.recorded) or isinstance(X, SpikeTimes)
+        if self.recorded_:
+            check_whole_bins(self.tau, self.window)
         values = self._validated(X, reset=True)
-        if self.bounds is None:
-            if sp.issparse(values):
-                extremes = [side(axis=0).toarray().ravel() for side in (values.nanmin, values.nanmax)]
-            else:
-                extremes = [np.fmin.reduce(values), np.fmax.reduce(values)]
-            self.low_, self.high_ = np.nan_to_num(extremes)
+        weights, width = check_row_weights(sample_weight, values.shape[0]), values.shape[1]
+        if self.bounds is None and not self.recorded_:
+            self.low_, self.high_, self.extreme_ = feature_ranges(values, y, weights)
         else:
-            self.low_, self.high_ = check_bounds(self.bounds, values.shape[1])
+            self.low_, self.high_ = check_bounds((0, 1) if self.bounds is None else self.bounds, width)
+            self.extreme_ = np.zeros(width, dtype=np.intp)
         return self
 
     def encode(self, X: ArrayLike, draw: int = 0) -> Bins:
@@ -127,7 +143,17 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
 
     def unquantised(self, X: ArrayLike) -> Samples:
         """What `transform` tends to as τ/T goes to 0."""
-        return self._coded(X, self._unquantised, 0.0)
+        return self._coded(X, self._unquantised, 0.0, exact_times=True)
+
+    def saturated(self, X: ArrayLike) -> tuple[Integers, Integers]:
+        """The rows and the columns of the values outside the bounds. Of the training set, these are the extreme."""
+        rows, columns = self._outside(X)[0].nonzero()
+        return rows, columns
+
+    def saturated_share(self, X: ArrayLike) -> float:
+        """The share of the known values that lie outside the bounds."""
+        outside, known = self._outside(X)
+        return float(outside.sum() / max(1, known))
 
     def is_lossless(self, X: ArrayLike) -> bool:
         """Whether these bins keep apart all values of X that infinite precision does."""
@@ -147,10 +173,25 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
             return names
         return np.array([f"{name}_{k}" for name in names for k in range(self.receptive_fields)], dtype=object)
 
-    def _strengths(self, X: ArrayLike) -> Samples:
+    def _outside(self, X: ArrayLike) -> tuple[Any, int]:
+        """Which values lie outside the bounds, and how many values are known."""
+        check_is_fitted(self, "low_")
+        values = self._validated(X, reset=False)
+        if not sp.issparse(values):
+            return (values < self.low_) | (values > self.high_), int(np.count_nonzero(~np.isnan(values)))
+        known = values.shape[0] * values.shape[1] - np.count_nonzero(np.isnan(values.data))
+        # Where 0 is outside the bounds, so is every value that is not stored.
+        zero_is_outside = sp.csr_array(((self.low_ > 0) | (self.high_ < 0))[None])
+        outside = (values.data < self.low_[values.indices]) | (values.data > self.high_[values.indices])
+        values.data = outside != zero_is_outside.toarray()[0, values.indices]
+        return values != zero_is_outside[np.zeros(values.shape[0], dtype=np.intp)], known
+
+    def _strengths(self, X: ArrayLike, exact_times: bool = False) -> Samples:
         """How strongly each input neuron is driven, from 0 to 1."""
         check_is_fitted(self, "low_")
         values = self._validated(X, reset=False)
+        if self.recorded_ and not exact_times:
+            values = row_by_row(partial(rounded_times, sigma=self.sigma_), values, 0.0, 0.0)
         span = np.where(self.high_ > self.low_, self.high_ - self.low_, np.inf)
         if sp.issparse(values):
             if self.receptive_fields is not None or (self.low_ < 0).any():
@@ -164,26 +205,34 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         if self.receptive_fields is None:
             return scaled
         offsets = scaled[:, :, None] * (self.receptive_fields - 1) - np.arange(self.receptive_fields)
-        driven = np.isfinite(span) & ~np.isnan(values)
+        driven = np.isfinite(span) & (values > 0 if self.recorded_ else ~np.isnan(values))
         return (np.exp(-np.square(offsets) / 2) * driven[:, :, None]).reshape(len(values), -1)
 
     def _validated(self, X: ArrayLike, reset: bool) -> Samples:
-        finite = "allow-nan" if self.missing == "silent" else True
+        finite = "allow-nan" if self.missing == "silent" or self.recorded_ else True
         options = {"dtype": np.float64, "order": "C", "accept_sparse": "csr", "ensure_all_finite": finite}
-        return canonical(validate_data(self, X, reset=reset, **options))
+        values = canonical(validate_data(self, X, reset=reset, **options))
+        if self.recorded_ and (((stored := values.data if sp.issparse(values) else values) < 0) | (stored > 1)).any():
+            raise ValueError(
+                "Recorded spike times must be given as (stop − t) / (stop − start), from 0 to 1, as FirstSpikes gives "
+                f"them; these run from {np.nanmin(stored):g} to {np.nanmax(stored):g}."
+            )
+        return values
 
-    def _coded(self, X: ArrayLike, code: Callable[[Floats], NDArray[Any]], silent: float) -> Any:
+    def _coded(
+        self, X: ArrayLike, code: Callable[[Floats], NDArray[Any]], silent: float, exact_times: bool = False
+    ) -> Any:
         def thinned(strengths: Floats) -> NDArray[Any]:
             if self.n_earliest is None:
                 return code(strengths)
             return np.where(_first_ranks(strengths) < self.n_earliest, code(strengths), silent)
 
-        return row_by_row(thinned, self._strengths(X), 0.0, silent)
+        return row_by_row(thinned, self._strengths(X, exact_times), 0.0, silent)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = self.receptive_fields is None
-        tags.input_tags.allow_nan = self.missing == "silent"
+        tags.input_tags.allow_nan = self.missing == "silent" or bool(self.recorded)
         return tags
 
 
@@ -247,19 +296,20 @@ class RankOrderCode(SpikeCode):
         missing: str = "error",
         binning: str = "fixed",
         half_life: float | None = None,
+        recorded: bool = False,
     ) -> None:
         super().__init__(
             tau, window, bounds=bounds, n_earliest=n_earliest, receptive_fields=receptive_fields, missing=missing,
-            binning=binning,
+            binning=binning, recorded=recorded,
         )  # fmt: skip
         self.half_life = half_life
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Check the settings, and learn the bounds and mod."""
-        super().fit(X)
+        super().fit(X, y, sample_weight)
         if self.half_life is None:
-            half_life = float((self._strengths(X) > 0).sum(axis=1).mean()) / 2 or 1.0
+            half_life = mean_of_rows((self._strengths(X) > 0).sum(axis=1), sample_weight) / 2 or 1.0
         else:
             half_life = check_positive("half_life", self.half_life)
         self.mod_ = 0.5 ** (1 / half_life)
@@ -281,6 +331,10 @@ class RankOrderCode(SpikeCode):
 
     def _gains(self, earliness: NDArray[Any], fired: NDArray[np.bool_]) -> Floats:
         return (self.mod_ ** np.arange(fired.shape[1]))[_first_ranks(earliness)] * fired
+
+
+def mean_of_rows(values: NDArray[Any], sample_weight: ArrayLike | None) -> float:
+    return float(np.average(values, weights=check_row_weights(sample_weight, len(values))))
 
 
 def _triggers(strengths: Floats, sigma: int) -> Floats:

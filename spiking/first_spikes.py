@@ -16,18 +16,27 @@ from classifier.limits import check_memory
 from classifier.margins import Floats
 from classifier.rollback import all_or_nothing
 from spiking.columns import cell_text, listed
-from spiking.timing import count_bins, milliseconds
+from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 
-# 0.08 s is 80 ms, although 0.08 × 1000 may fall just short of it.
-_DECIMALS_OF_A_MS = 9
+# What is left of the rounding of float64 in a time from which an onset, days into a recording, was subtracted.
+_LEAST_ERROR_MS = 5e-8
+_MOST_DECIMALS = 6
+
+
+class SpikeTimes(np.ndarray):
+    """Values (stop − t)/T, marked so that a code rounds them first. Indexing keeps the mark; arithmetic drops it."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = np.asarray(array)
+        return plain[()] if return_scalar else plain
 
 
 class FirstSpikes(TransformerMixin, BaseEstimator):
     """Each unit's first spike from `start` up to, but not including, `stop`, as (stop − t) / (stop − start).
 
-    A unit with no spike there gives NaN. `LatencyCode(tau, stop - start, bounds=(0, 1), missing="silent")` then fires
-    at the recorded time, rounded to a multiple of τ from `start`, if τ divides the window. A spike that rounds to
-    `stop` is lost.
+    A unit with no spike there gives NaN. A code that is given these values rounds the times to its τ before it does
+    anything else, so `LatencyCode(tau, stop - start)` fires at the nearest multiple of τ from `start` that comes before
+    `stop`. τ must divide the window.
 
     X has one entry a trial: a Neo `Segment`, a list with a `SpikeTrain` or an array of times for each unit, or a
     dictionary from units to their times. Units are matched by name if they have distinct ones, and else by position.
@@ -38,6 +47,9 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
         Plain numbers are milliseconds, here and in X; Neo's and Brian2's quantities are converted.
     from_train_start : bool
         Count each Neo train's times from its own `t_start`, as trials cut from one long recording need.
+    tau : float, Brian2 quantity or None
+        Round the times here, for steps that come between this one and the code. A `SpikingClassifier` sets it for
+        the steps of its own `preprocessing`.
 
     Attributes
     ----------
@@ -50,14 +62,17 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
     [[0.75, nan]]
     """
 
-    def __init__(self, window: Any = None, from_train_start: bool = False) -> None:
+    def __init__(self, window: Any = None, from_train_start: bool = False, tau: Any = None) -> None:
         self.window = window
         self.from_train_start = from_train_start
+        self.tau = tau
 
     @all_or_nothing
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Check the window, and learn the units."""
-        self.window_ms_ = window_in_ms(self.window)
+        start, stop = self.window_ms_ = window_in_ms(self.window)
+        if self.tau is not None:
+            check_whole_bins(self.tau, stop - start)
         units = {unit for trial in X for unit in _trains(trial)}
         if not units:
             raise ValueError("X holds no spike trains.")
@@ -68,7 +83,10 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
         """Trials × units, from 1 at the window's start towards 0 at its end."""
         times = self.times_ms(X)
         start, stop = self.window_ms_
-        return (stop - times) / (stop - start)
+        values = (stop - times) / (stop - start)
+        if self.tau is not None:
+            values = rounded_times(values, check_whole_bins(self.tau, stop - start))
+        return values.view(SpikeTimes)
 
     def times_ms(self, X: Iterable[Any]) -> Floats:
         """Trials × units: the first spikes' times. Units that `fit` did not see have no neuron, and are passed over."""
@@ -93,25 +111,36 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
         return np.array(self.units_, dtype=object)
 
     def _first(self, train: Any, trial: int) -> float:
-        (start, stop), times = self.window_ms_, _in_ms(train)
+        (start, stop), (times, errors) = self.window_ms_, _in_ms(train)
         if hasattr(train, "t_start"):
-            recorded = np.array([_in_ms(train.t_start), _in_ms(train.t_stop)])
-            origin = recorded[0] if self.from_train_start else 0
-            times, recorded = ((values - origin).round(_DECIMALS_OF_A_MS) for values in (times, recorded))
-            if start < recorded[0] or stop > recorded[1]:
+            (began, began_error), (ended, ended_error) = _in_ms(train.t_start), _in_ms(train.t_stop)
+            origin, error = (began, began_error) if self.from_train_start else (0, 0)
+            times, errors, began, ended = times - origin, errors + error, began - origin, ended - origin
+            if start < began - began_error or stop > ended + ended_error + error:
                 raise ValueError(
-                    f"Trial {trial} was recorded from {recorded[0]:g} to {recorded[1]:g} ms, which does not cover the "
+                    f"Trial {trial} was recorded from {began:g} to {ended:g} ms, which does not cover the "
                     f"window from {start:g} to {stop:g} ms. If trials share one clock, pass from_train_start=True."
                 )
         if times.ndim != 1 or np.isnan(times).any():
             raise ValueError(f"Trial {trial} must hold one list of spike times, without NaN, for each unit.")
-        first = times.min(initial=stop, where=times >= start)
-        return first if first < stop else np.nan
+        inside = np.flatnonzero((times >= start - errors) & (times < stop - errors))
+        if not len(inside):
+            return np.nan
+        first = inside[times[inside].argmin()]
+        return max(start, _as_written(times[first], errors[first]))
+
+
+def rounded_times(values: Floats, sigma: int) -> Floats:
+    """Values (stop − t)/T, with each t moved to the nearest of the σ multiples of τ before `stop`.
+
+    Were a late spike lost, silence would tell it from an early one even at τ = T.
+    """
+    return np.where(values > 0, np.maximum(1, np.floor(sigma * values + (0.5 + FLOOR_TOLERANCE))) / sigma, values)
 
 
 def window_in_ms(window: Any) -> tuple[float, float]:
     try:
-        start, stop = (float(_in_ms(edge)) for edge in window)
+        start, stop = (_as_written(*_in_ms(edge)) for edge in window)
     except (TypeError, ValueError):
         start = stop = np.nan
     if not -np.inf < start < stop < np.inf:
@@ -119,28 +148,43 @@ def window_in_ms(window: Any) -> tuple[float, float]:
     return start, stop
 
 
-def check_whole_bins(tau: Any, window: Any) -> None:
-    """A code spreads its σ bins over all values, so recorded times would be rounded to T/σ and not to τ."""
+def check_whole_bins(tau: Any, window: Any) -> int:
+    """σ, if τ divides the window. Otherwise recorded times would be rounded to T/σ and not to τ."""
     tau_ms, window_ms, sigma = milliseconds("tau", tau), milliseconds("window", window), count_bins(tau, window)
     if not isclose(sigma * tau_ms, window_ms, rel_tol=1e-3):
         raise ValueError(
             f"For recorded spikes τ must divide the window, and {tau_ms:g} ms does not divide {window_ms:g} ms. The "
             f"nearest that do are T/{sigma} = {window_ms / sigma:g} and T/{sigma + 1} = {window_ms / (sigma + 1):g} ms."
         )
+    return sigma
 
 
-def _in_ms(times: Any) -> Floats:
+def _in_ms(times: Any) -> tuple[Floats, Floats]:
+    """The times, and how far the rounding of their type may have moved each."""
+    scale = 1.0
     if isinstance(times, Quantity):
         if not have_same_dimensions(times, ms):
             raise ValueError(f"Spike times need a unit of time, got {times!r}.")
-        return np.round(np.asarray(times / ms), _DECIMALS_OF_A_MS)
-    if hasattr(times, "rescale"):
+        scale = 1000.0
+    elif hasattr(times, "rescale"):
         scale = float(times.units.rescale("ms"))
-        return np.round(np.asarray(times.magnitude, dtype=np.float64) * scale, _DECIMALS_OF_A_MS)
-    if isinstance(times, list | tuple) and times and isinstance(times[0], np.ndarray):
+    elif isinstance(times, list | tuple) and times and isinstance(times[0], np.ndarray):
         # NumPy would drop the units of a list of quantities.
-        return np.array([_in_ms(time) for time in times])
-    return np.asarray(times, dtype=np.float64)
+        values, errors = zip(*map(_in_ms, times), strict=True)
+        return np.array(values), np.array(errors)
+    stored = np.asarray(times)
+    stored = stored if stored.dtype.kind == "f" else stored.astype(np.float64)
+    sizes, exact = np.where(np.isfinite(stored), np.abs(stored), 0), scale * stored.astype(np.float64)
+    steps = np.spacing(sizes).astype(np.float64) / 2 + 4 * np.spacing(sizes.astype(np.float64))
+    return exact, scale * steps + _LEAST_ERROR_MS
+
+
+def _as_written(time: Any, error: Any) -> float:
+    """The shortest decimal within the error: 80 ms for 0.08 s in float32, which is 79.999998 ms."""
+    exact = float(time)
+    return next(
+        (short for places in range(_MOST_DECIMALS + 1) if abs((short := round(exact, places)) - exact) <= error), exact
+    )
 
 
 def _trains(trial: Any) -> dict[str, Any]:

@@ -21,10 +21,10 @@ from classifier.margins import Samples
 from classifier.rollback import all_or_nothing
 from spiking import deciding, training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
-from spiking.first_spikes import FirstSpikes, check_whole_bins
 from spiking.front_end import FrontEnd
 from spiking.noise import Noise
 from spiking.rate_code import PoissonRateCode
+from spiking.recorded import limit_recorded_times
 from spiking.settings import check_settings, race_steps, testing_conditions
 from spiking.simulation import Simulation
 from spiking.spike_bins import Bins
@@ -268,14 +268,12 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             if hasattr(learner, "n_features_in_"):
                 validate_data(self, X, skip_check_array=True)
         else:
-            if self.preprocessing is None:
+            preprocessing = limit_recorded_times(code, self.preprocessing, X, self.train_on)
+            if preprocessing is None:
                 samples, y = validate_data(self, X, y, **_ARRAYS)
             else:
-                preprocessing = clone(self.preprocessing)
-                if isinstance(preprocessing, FirstSpikes):
-                    check_whole_bins(code.tau, code.window)
                 samples = preprocessing.fit_transform(X, y)
-            code.fit(samples)
+            code.fit(samples, y)
             if method == "partial_fit" and not (code.high_ > code.low_).any():
                 raise ValueError(
                     "The first samples are all alike, so the code cannot learn its bounds from them and would stay "

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from classifier.errors import TooLargeError
-from classifier.margins import Floats, Integers
+from classifier.margins import Floats, Integers, Samples
 from classifier.parameters import check_count, check_positive
 from classifier.rollback import all_or_nothing
-from spiking.codes import SpikeCode
+from spiking.codes import SpikeCode, mean_of_rows
 from spiking.draws import generators, trial_seeds
 from spiking.levels import latency_bins
 from spiking.spike_bins import SILENT, Bins, spike_counts, spike_list
@@ -50,31 +50,33 @@ class PoissonRateCode(SpikeCode):
         missing: str = "error",
         spike_budget: float | None = None,
         random_state: int = 0,
+        recorded: bool = False,
     ) -> None:
         super().__init__(
-            tau, window, bounds=bounds, n_earliest=n_earliest, receptive_fields=receptive_fields, missing=missing
-        )
+            tau, window, bounds=bounds, n_earliest=n_earliest, receptive_fields=receptive_fields, missing=missing,
+            recorded=recorded,
+        )  # fmt: skip
         self.spike_budget = spike_budget
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Check the settings, and learn the bounds and the gain."""
-        super().fit(X)
+        super().fit(X, y, sample_weight)
         check_count("random_state", self.random_state, least=0)
         if self.spike_budget is None:
-            budget = float(spike_counts(self._coded(X, self._bins, SILENT)).mean())
+            budget = mean_of_rows(spike_counts(self._coded(X, self._bins, SILENT)), sample_weight)
         else:
             budget = check_positive("spike_budget", self.spike_budget)
         if budget > MOST_SPIKES_A_SAMPLE:
             raise TooLargeError(f"spike_budget is {budget:,.0f} spikes; the limit is {MOST_SPIKES_A_SAMPLE:,}.")
         self.spike_budget_ = budget
-        self.gain_ = budget / (float(self.unquantised(X).sum(axis=1).mean()) or 1.0) or 1.0
+        self.gain_ = budget / (mean_of_rows(self._rates(X).sum(axis=1), sample_weight) or 1.0) or 1.0
         return self
 
     def encode(self, X: ArrayLike, draw: int = 0) -> Bins:
         """Each input neuron's *number* of spikes, or −1 if it is silent. The network draws their times."""
-        strengths = self.unquantised(X)
+        strengths = self._rates(X)
         counts = sp.csr_array(strengths)
         seeds = trial_seeds(counts.shape[0], *spike_list(counts), self.random_state, draw)
         rows = zip(generators(seeds), np.split(self.gain_ * counts.data, counts.indptr[1:-1]), strict=True)
@@ -88,6 +90,10 @@ class PoissonRateCode(SpikeCode):
     def is_lossless(self, X: ArrayLike) -> bool:
         """Never: a count is random."""
         return False
+
+    def _rates(self, X: ArrayLike) -> Samples:
+        """In units of the gain. Unlike `unquantised`, they come from recorded times only as τ has rounded them."""
+        return self._coded(X, self._unquantised, 0.0)
 
     def _bins(self, strengths: Floats) -> Integers:
         """Those of the latency code, which sets the budget."""

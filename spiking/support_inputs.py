@@ -12,6 +12,7 @@ from classifier import SupportObjectClassifier
 from classifier.margins import Floats, Integers, Prototypes
 from classifier.support_programme import basis_for_coarse_potentials, learn_in_basis
 from spiking.codes import LatencyCode, SpikeCode
+from spiking.first_spikes import SpikeTimes
 
 # Chosen on MNIST at σ = 16.
 _SILENT_SHARE = 0.1
@@ -47,6 +48,11 @@ def fit_support_network(
     """
     if code.receptive_fields is not None:
         raise ValueError("receptive_fields must be None with support objects, which have one input neuron each.")
+    if code.recorded or isinstance(X, SpikeTimes):
+        raise ValueError(
+            "Support objects would measure their distances on recorded times that τ has not limited. Round them "
+            "first: make_pipeline(LatencyCode(tau, window, recorded=True), model), with a plain code in the model."
+        )
     if code.bounds is not None and np.shape(np.asarray(code.bounds, dtype=object)) != (2,):
         raise ValueError(
             f"bounds must be one (low, high) for all the support objects' potentials, got {code.bounds!r}."
