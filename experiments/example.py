@@ -10,7 +10,8 @@ from experiments.networks import Design
 
 def dataset_raster(dataset: Dataset, sample: int, design: Design, train_size: int | None = None) -> Axes:
     """Split and train as a sweep does, and draw test sample number `sample`."""
-    split = dataset.split(design.seed, train_size)
+    partition = dataset.partition(design.seed, train_size)
+    split, groups = dataset.take(partition), dataset.group_numbers
     if not 0 <= sample < len(split.y_test):
         raise ValueError(f"sample must be from 0 to {len(split.y_test) - 1}, got {sample}.")
     if dataset.has_images and design.front_end is not None:
@@ -18,7 +19,8 @@ def dataset_raster(dataset: Dataset, sample: int, design: Design, train_size: in
     else:
         design.check_no_front_end()
         split, bounds = dataset.as_inputs(split)
-        model = design.for_features(split.X_train, split.y_train, bounds)
-    ax = model.fit(split.X_train, split.y_train).simulate(split.X_test[[sample]]).plot_raster()
+        model = design.for_features(split.X_train, split.y_train, bounds, dataset.window_ms is not None)
+    model.fit(split.X_train, split.y_train, groups=None if groups is None else groups[partition.train])
+    ax = model.simulate(split.X_test[[sample]]).plot_raster()
     ax.set_title(f"Test sample of class {split.y_test[sample]}\n{design}", pad=32, parse_math=False)
     return ax

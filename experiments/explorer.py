@@ -22,16 +22,19 @@ class TauExplorer:
     """Draws a test sample's raster beside the test error at each τ tried so far.
 
     `model` is trained on one split of `dataset`, with only its code's τ changed. By default it is the latency code
-    with the Hebbian rule. An ideal network's error is computed in closed form, and the raster on the model's engine.
+    with the Hebbian rule, which chooses C and the loss inside the calibration set. An ideal network's error is computed
+    in closed form, and the raster on the model's engine.
     """
 
     def __init__(self, dataset: Dataset, model: SpikingClassifier | None = None, *, seed: int = 0) -> None:
         self._model = SpikingClassifier() if model is None else clone(model)
-        self.split = dataset.split(seed)
+        partition, groups = dataset.partition(seed), dataset.group_numbers
+        self.split, self._groups = dataset.take(partition), None if groups is None else groups[partition.train]
         if self._model.front_end is None:
             self.split, bounds = dataset.as_inputs(self.split)
             code = self._model.code or LatencyCode(window=dataset.window_ms or defaults.WINDOW_MS)
             code.set_params(bounds=bounds if code.bounds is None else code.bounds)
+            code.set_params(recorded=code.recorded or dataset.window_ms is not None)
             self._model.set_params(code=code.set_params(missing="silent") if dataset.has_missing else code)
         elif self._model.code is None:
             self._model.set_params(code=self._model.front_end.default_parts()[0])
@@ -70,7 +73,7 @@ class TauExplorer:
     def _trained(self, tau_ms: float) -> SpikingClassifier:
         if tau_ms not in self._fitted:
             X, X_test, y, y_test = self.split
-            model = clone(self._model).set_params(code__tau=tau_ms).fit(X, y)
+            model = clone(self._model).set_params(code__tau=tau_ms).fit(X, y, groups=self._groups)
             model.set_params(engine="analytic" if model.is_ideal else model.engine)
             self.errors[tau_ms] = float(np.mean(model.predict(X_test) != y_test))
             self._fitted[tau_ms] = model.set_params(engine=self._model.engine)

@@ -27,24 +27,24 @@ class Design:
     window_ms: float
     code: str | None = None
     learner: str | None = None
-    C: float | None = None
-    prototypes: int | None = None
+    C: float | str | None = None
+    prototypes: int | str | None = None
     seed: int = 0
     engine: str = "brian2"
     front_end: str | None = None
     receptive_fields: int | None = None
+    loss: str | None = None
 
     def __str__(self) -> str:
         plain = f"{self.code or 'latency'} code, {self.learner or 'hebbian'}"
         parts = plain if self.front_end is None else f"{self.front_end} front end"
         return f"{parts}, τ = {self.tau_ms:.3g} ms, T = {self.window_ms:g} ms"
 
-    def for_features(self, X: Any, y: NDArray[Any], bounds: Any) -> SpikingClassifier:
-        """An unfitted network for these numbers."""
-        code, name = self._code(bounds), self._learner_name()
-        fitted = clone(code).fit(X)
-        learner = Calibration(fitted.transform(X), y, defaults.C, self.seed).unfitted(name)
-        return SpikingClassifier(code, self._adjusted(learner), engine=self.engine)
+    def for_features(self, X: Any, y: NDArray[Any], bounds: Any, recorded: bool = False) -> SpikingClassifier:
+        """An unfitted network for these numbers, which may be `recorded` spike times."""
+        code, name = self._code(bounds).set_params(recorded=recorded), self._learner_name()
+        learner = Calibration(clone(code).fit_transform(X, y), y, defaults.C, self.seed).unfitted(name)
+        return SpikingClassifier(code, self._adjusted(with_parameters(learner, {"C": "auto"})), engine=self.engine)
 
     def for_images(self, X: Any, y: NDArray[Any], bounds: Any) -> SpikingClassifier:
         """An unfitted network with the front end or, without one, an input neuron a pixel."""
@@ -64,16 +64,16 @@ class Design:
     def train(self, source: Source) -> SpikingClassifier:
         """Fit on all of the source's samples, with its labels as the user spelt them."""
         dataset, y = source.dataset, np.asarray(source.samples.y)
-        X = dataset.arrays.X_train
+        X, groups = dataset.arrays.X_train, dataset.group_numbers
         if dataset.has_images:
-            return self.for_images(X, y, dataset.bounds).fit(X, y)
+            return self.for_images(X, y, dataset.bounds).fit(X, y, groups=groups)
         self.check_no_front_end()
         if dataset.dissimilarities:
             return self._for_objects().fit(_object_table(source), y)
-        model = self.for_features(X, y, dataset.bounds)
+        model = self.for_features(X, y, dataset.bounds, dataset.window_ms is not None)
         if source.encoder is None:
-            return model.fit(X, y)
-        return model.set_params(preprocessing=source.encoder).fit(source.samples.X, y)
+            return model.fit(X, y, groups=groups)
+        return model.set_params(preprocessing=source.encoder).fit(source.samples.X, y, groups=groups)
 
     def check_no_front_end(self) -> None:
         if self.front_end is not None:
@@ -102,7 +102,8 @@ class Design:
             # A sweep's tighter gap is for comparing objectives.
             learner.set_params(tol=max(learner.tol, HebbianClassifier().tol))
         with_parameters(learner, {"random_state": self.seed})
-        for option, name, value in (("--C", "C", self.C), ("--prototypes", "n_prototypes", self.prototypes)):
+        given = ("--C", "C", self.C), ("--loss", "loss", self.loss), ("--prototypes", "n_prototypes", self.prototypes)
+        for option, name, value in given:
             if value is not None:
                 if name not in learner.get_params():
                     raise ValueError(f"{option} does not apply to {type(learner).__name__}.")

@@ -306,7 +306,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
                 samples, y = validate_data(self, X, y, **_ARRAYS)
             else:
                 samples = preprocessing.fit_transform(X, y)
-            code.fit(samples, y)
+            code.fit(samples, y, sample_weight)
             if method == "partial_fit" and not (code.high_ > code.low_).any():
                 raise ValueError(
                     "The first samples are all alike, so the code cannot learn its bounds from them and would stay "

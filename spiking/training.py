@@ -55,8 +55,9 @@ def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any
     counts = checked_weights(sample_weight, len(y))
     if (counts % 1).any() or get_tags(learner).input_tags.pairwise:
         raise ValueError(
-            f"{type(learner).__name__} has no loss to weigh, so sample_weight can only repeat samples: it must hold whole "
-            "numbers, and X must not be a precomputed matrix. HebbianClassifier and ExactClassifier take any weights."
+            f"{type(learner).__name__} has no loss to weigh, so sample_weight can only repeat samples: "
+            "it must hold whole numbers, and X must not be a precomputed matrix. HebbianClassifier and "
+            "ExactClassifier take any weights."
         )
     if not counts.any():
         raise ValueError("Every sample has a weight of zero.")
