@@ -57,7 +57,8 @@ class MarginClassifier(AdaptiveClassifier):
     tied_share_ : float
         The share of calibration samples whose two best classes are nearly tied.
     temperature_ : float
-        `predict_proba` divides the proximities by this. It is 1 under the soft-max.
+        `predict_proba` divides the proximities by this. Under the hinge it is fitted to the calibration set. Under the
+        soft-max it is 1, unless `C="auto"` finds a lower one better on its held-out samples.
     converged_ : bool
     n_iter_ : int
     """
@@ -103,10 +104,11 @@ class MarginClassifier(AdaptiveClassifier):
         blank = clone(self)
         calibration = blank._calibration_set(X, y, sample_weight, True, groups)
         samples = blank._distinct(calibration, blank._class_indices(calibration)[1])
-        return blank._choice(calibration, samples, blank._budget())._asdict()
+        choice = blank._choice(calibration, samples, blank._budget())
+        return {"C": choice.C, "loss": choice.loss}
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The soft-max of each class's best proximity. Under the hinge, its temperature is fitted in training."""
+        """The soft-max of each class's best proximity, at `temperature_`."""
         return probabilities(self._class_proximities(X), self.temperature_)
 
     @property
@@ -136,7 +138,7 @@ class MarginClassifier(AdaptiveClassifier):
         substrate: SubstrateMaker | None,
     ) -> Prototypes:
         samples = self._distinct(calibration, y)
-        C, loss = self._choice(calibration, samples, budget)
+        C, loss, temperature = self._choice(calibration, samples, budget)
         problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, "hinge" if loss == "auto" else loss)
         membership, rows = samples.shares.sign(), sampled_rows(len(samples.y))
 
@@ -155,7 +157,7 @@ class MarginClassifier(AdaptiveClassifier):
         solution = search.solution
         # Centring would give every neuron the synapses of all the others.
         prototypes = solution.prototypes.centred() if search.assignment.wired is None else solution.prototypes
-        self.temperature_: float | None = 1.0
+        self.temperature_: float | None = temperature
         if solution.soft_margins is None:
             margins = solution.margins + solution.best_gain
             feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
@@ -229,7 +231,8 @@ class MarginClassifier(AdaptiveClassifier):
 
     def _choice(self, calibration: CalibrationSet, samples: DistinctSamples, budget: Budget) -> Choice:
         if calibration is getattr(self, "calibration_", None) and self.C in ("auto", self.C_):  # in `optimise`
-            return Choice(self.C_, "softmax" if (self.loss, self.loss_) == ("auto", "softmax") else self.loss)
+            goes_on = self.loss_ == "softmax" and self.loss != "hinge"
+            return Choice(self.C_, "softmax", self.temperature_ or 1.0) if goes_on else Choice(self.C_, self.loss)
         if not self._chooses_C:
             return Choice(float(self.C), self.loss)
         groups = None if calibration.groups is None else np.unique(calibration.groups, return_inverse=True)[1]

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.model_selection import StratifiedGroupKFold
 
 from classifier.assignment import Problem, Start
@@ -26,6 +25,8 @@ _SOFTMAX_POWERS, _HINGE_POWERS, _UNTESTED_POWER = range(-1, 5), (0, -1, 1, -2, 2
 # A larger C learns more slowly, so it must lower the Brier score by this share and this amount.
 _RELATIVE_GAIN, _ABSOLUTE_GAIN = 1e-3, 1e-4
 _OVERFITTED = 1.02
+# A small C may decide best and yet be too timid in its probabilities, so each C is scored at the best of these.
+_TEMPERATURES = 2 ** -np.arange(0, 3.5, 0.5)
 # The lead that the hinge needs. With less, it was as often worse on new samples as better.
 _STANDARD_ERRORS = 2
 
@@ -36,6 +37,7 @@ Learn = Callable[[Problem, Start | None], Search]
 class Choice(NamedTuple):
     C: float
     loss: str
+    temperature: float = 1.0  # of the soft-max
 
 
 @dataclass
@@ -55,6 +57,38 @@ class _Fold:
         return search.solution.prototypes.by_class(self.problem.source[self.rows])
 
 
+class _Tested(NamedTuple):
+    """How one choice fares on the held-out samples."""
+
+    choice: Choice
+    brier: float
+    mistaken: Floats
+    weights: Floats
+    copies: Floats
+
+    @classmethod
+    def of(cls, choice: Choice, folds: list[_Fold], learn: Learn) -> _Tested:
+        briers, mistaken = np.zeros(len(_TEMPERATURES)), []
+        for fold in folds:
+            scores = fold.scores(learn, choice.C, "softmax" if choice.loss == "softmax" else "hinge")
+            mistaken.append(scores.argmax(axis=1) != fold.y)
+            errors = np.exp((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURES[:, None, None])
+            errors /= errors.sum(axis=2, keepdims=True)
+            errors[:, np.arange(len(fold.y)), fold.y] -= 1
+            briers += np.einsum("tkc,tkc->tk", errors, errors) @ fold.weights
+        weights, copies = np.concatenate([f.weights for f in folds]), np.concatenate([f.copies for f in folds])
+        choice = choice._replace(temperature=float(_TEMPERATURES[briers.argmin()]))
+        return cls(choice, briers.min() / weights.sum(), np.concatenate(mistaken).astype(float), weights, copies)
+
+    @property
+    def error(self) -> float:
+        return float(np.average(self.mistaken, weights=self.weights))
+
+    def is_surely_worse_than(self, mistaken: Floats) -> bool:
+        excess = self.weights * (self.mistaken - mistaken)
+        return bool(excess.sum() > (1 + 1e-9) * _STANDARD_ERRORS * np.sqrt(np.square(excess) @ (1 / self.copies)))
+
+
 def choose(
     samples: DistinctSamples, groups: Integers | None, loss: str, learn: Learn, budget: Budget, rng: np.random.Generator
 ) -> Choice:
@@ -68,44 +102,36 @@ def choose(
     folds = folds or list(_folds(samples, _dealt_by_class(samples, rng)))
     if not folds:
         return Choice(10.0 ** (scale + _UNTESTED_POWER), loss)
-    y, weights, copies = (
-        np.concatenate([getattr(fold, name) for fold in folds]) for name in ("y", "weights", "copies")
-    )
 
-    def tested(power: int, loss: str) -> tuple[Floats, Floats]:
-        """Whether each held-out sample is mistaken, and its Brier score."""
-        mistaken, brier = [], []
-        for fold in folds:
-            scores = fold.scores(learn, 10.0 ** (scale + power), loss)
-            errors = softmax(scores, axis=1)
-            errors[np.arange(len(fold.y)), fold.y] -= 1
-            mistaken.append(scores.argmax(axis=1) != fold.y)
-            brier.append(np.square(errors).sum(axis=1))
-        return np.concatenate(mistaken).astype(float), np.concatenate(brier)
+    def tested(choice: Choice) -> _Tested:
+        return _Tested.of(choice, folds, learn)
 
-    def standard_errors_of(gains: Floats) -> float:
-        return float(weights @ gains / (np.sqrt(np.square(weights * gains) @ (1 / copies)) or 1.0))
+    def hinge_among(powers: Iterable[int]) -> _Tested:
+        candidates = _in_time((Choice(10.0 ** (scale + power), loss) for power in powers), budget)
+        return min(map(tested, candidates), key=lambda found: round(found.error, 12))
 
-    best, least = 0, np.inf
-    mistakes: Floats = np.ones(len(y))
-    for power in _SOFTMAX_POWERS if loss != "hinge" else ():
-        mistaken, brier = tested(power, "softmax")
-        score = np.average(brier, weights=weights)
-        if score < least * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN:
-            best, least, mistakes = power, score, mistaken
-        if score > _OVERFITTED * least or budget.is_spent(0):
+    if loss == "hinge":
+        return hinge_among(_HINGE_POWERS).choice
+    best, best_power = None, 0
+    for power in _in_time(_SOFTMAX_POWERS, budget):
+        found = tested(Choice(10.0 ** (scale + power), "softmax"))
+        if best is None or found.brier < best.brier * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN:
+            best, best_power = found, power
+        if found.brier > _OVERFITTED * best.brier:
             break
-    soft = Choice(10.0 ** (scale + best), "softmax")
-    if loss == "softmax" or (
-        loss == "auto" and (standard_errors_of(mistakes) <= _STANDARD_ERRORS or budget.is_spent(0))
-    ):
-        return soft
+    assert best is not None
+    if loss == "softmax" or budget.is_spent(0) or not best.is_surely_worse_than(np.zeros(len(best.mistaken))):
+        return best.choice
+    hinge = hinge_among(sorted({min(power, max(_HINGE_POWERS)) for power in (best_power - 1, best_power)}))
+    return hinge.choice if best.is_surely_worse_than(hinge.mistaken) else best.choice
 
-    powers = _HINGE_POWERS if loss == "hinge" else sorted({min(best - 1, 2), min(best, 2)})
-    hinge = {p: tested(p, "hinge")[0] for p in powers if p == powers[0] or not budget.is_spent(0)}
-    power = min(hinge, key=lambda power: round(np.average(hinge[power], weights=weights), 12))
-    wins = loss == "hinge" or standard_errors_of(mistakes - hinge[power]) > _STANDARD_ERRORS
-    return Choice(10.0 ** (scale + power), loss) if wins else soft
+
+def _in_time(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
+    """The first, and as many more as the time allows."""
+    for candidate in candidates:
+        yield candidate
+        if budget.is_spent(0):
+            return
 
 
 def _dealt_by_class(samples: DistinctSamples, rng: np.random.Generator) -> Floats:

@@ -93,7 +93,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     learning_trial_
         With `learn_in_network`, what `plot_learning_trial` draws.
     temperature_ : float
-        What `predict_proba` divides the potentials by: 1 under the soft-max loss, and else fitted in training.
+        What `predict_proba` divides the potentials by: the learner's own, or else one fitted in training.
     lif_threshold_ : float or None
     undecided_label_
         What `predict` gives for a trial without a winner. It is never a class.

@@ -127,13 +127,14 @@ def fit_in_network(
         substrates.append(NetworkSubstrate(code, bins[rows], values[rows], centre, substeps))
         return substrates[-1]
 
-    given = {name: value for name, value in learner.get_params().items() if name in ("C", "loss")}
-    if given.get("loss") == "auto":
-        # A hinge that collapses takes long to do so, and arrays find the same far sooner.
-        with warnings.catch_warnings(action="ignore"):
-            rehearsed = clone(learner).fit(values, labels, **options)
-        learner.set_params(C=rehearsed.C_, loss=rehearsed.loss_)
+    if not isinstance(learner, HebbianClassifier) or learner.loss != "auto":
+        with runtime_device():
+            learner.fit_in(make, values, labels, **options)
+        return substrates[-1].lesson
+    # A hinge that collapses takes long to do so, and arrays find the same far sooner.
+    with warnings.catch_warnings(action="ignore"):
+        rehearsed = clone(learner).fit(values, labels, **options)
     with runtime_device():
-        learner.fit_in(make, values, labels, **options)
-    learner.set_params(**given)
+        learner.set_params(C=rehearsed.C_, loss=rehearsed.loss_).fit_in(make, values, labels, **options)
+    learner.set_params(C=rehearsed.C, loss=rehearsed.loss).temperature_ = rehearsed.temperature_
     return substrates[-1].lesson
