@@ -98,8 +98,8 @@ def choose(
     """
     scale = -round(np.log10(Inputs(samples.X, samples.rows).variance(samples.weights) or 1.0))
     # Groups that leave nothing to test, such as one for each class, are passed over.
-    folds = [] if groups is None else list(_folds(samples, _dealt_by_group(samples, groups, rng)))
-    folds = folds or list(_folds(samples, _dealt_by_class(samples, rng)))
+    folds = [] if groups is None else _folds(samples, _dealt_by_group(samples, groups, rng))
+    folds = folds or _folds(samples, _dealt_by_class(samples, rng))
     if not folds:
         return Choice(10.0 ** (scale + _UNTESTED_POWER), loss)
 
@@ -156,9 +156,9 @@ def _dealt_by_group(samples: DistinctSamples, groups: Integers, rng: np.random.G
         return np.array([samples.shares[rows[held]].sum(axis=0) for _, held in splitter.split(y, y, groups)])
 
 
-def _folds(samples: DistinctSamples, held_shares: Floats) -> Iterator[_Fold]:
-    """Those that have two classes to learn, and samples of these to test."""
-    held_out = np.zeros(samples.y.max() + 1)
+def _folds(samples: DistinctSamples, held_shares: Floats) -> list[_Fold]:
+    """Those that have two classes to learn, and samples of these to test; none, unless two classes are tested."""
+    folds, held_out = [], np.zeros(samples.y.max() + 1)
     for shares in held_shares:
         kept = np.flatnonzero(shares < 1 - 1e-9)
         classes, y = np.unique(samples.y[kept], return_inverse=True)
@@ -167,7 +167,8 @@ def _folds(samples: DistinctSamples, held_shares: Floats) -> Iterator[_Fold]:
             continue
         weights, copies = (samples.weights * shares)[held], (samples.copies * shares)[held]
         problem = Problem(samples.X, y, (samples.weights * (1 - shares))[kept], samples.rows[kept])
-        yield _Fold(problem, samples.rows[held], np.searchsorted(classes, samples.y[held]), weights, copies)
+        folds.append(_Fold(problem, samples.rows[held], np.searchsorted(classes, samples.y[held]), weights, copies))
         held_out += np.bincount(samples.y[held], copies, len(held_out))
         if held_out.sum() >= _ENOUGH_HELD_OUT and held_out.min() >= _ENOUGH_OF_A_CLASS:
-            return
+            break
+    return folds if np.count_nonzero(held_out) > 1 else []

@@ -56,7 +56,7 @@ def _next_softmax_round(
     pushes = np.maximum(state.traces[state.starts[:-1]], state.prices * expit(-found.soft_margins))
     influence = pushes * (state.squared_norms + state.bias_gain)
     shown = influence >= min(_LITTLE_INFLUENCE, _LITTLE_INFLUENCE * influence.mean())
-    shown |= found.violations > _LITTLE_VIOLATION * found.violations.mean() + 1e-13 * state.prices
+    shown |= found.violations > _LITTLE_VIOLATION * found.violations.mean() + 1e-15 * state.prices
     state.last_steps[np.repeat(~shown, np.diff(state.starts))] = 0
     return state, shown
 

@@ -33,7 +33,14 @@ CLASSIFIERS = [
 
 
 @parametrize_with_checks(
-    [*CLASSIFIERS, HebbianClassifier(n_prototypes=2), LocalWhitener(), LatencyCode(), RankOrderCode()]
+    [
+        *CLASSIFIERS,
+        HebbianClassifier(n_prototypes=2),
+        HebbianClassifier(loss="softmax"),
+        LocalWhitener(),
+        LatencyCode(),
+        RankOrderCode(),
+    ]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

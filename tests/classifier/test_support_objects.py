@@ -29,7 +29,11 @@ seeds = st.integers(0, 2**32 - 1)
         NearestObjectClassifier(),
         NearestObjectClassifier("euclidean", condensed=True),
         SpikingClassifier(learner=SupportObjectClassifier("euclidean"), engine="analytic"),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: {
+        "check_sample_weight_equivalence_on_dense_data": "The check shuffles the rows, and their order decides which "
+        "copies of an object become support objects."
+    },
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
