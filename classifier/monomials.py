@@ -37,7 +37,8 @@ class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     degree : int
     precision, bounds, correlation
-        As in `PrecisionScaler`. A feature without range has no precision to offer: its monomials are 0.
+        As in `PrecisionScaler`. A feature without range has no precision to offer: its monomials are 0. One that had
+        extreme values in `fit` saturates at its bounds, since their powers would swamp all other samples.
 
     Attributes
     ----------
@@ -75,8 +76,10 @@ class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self, "half_ranges_")
         samples = validate_data(self, X, dtype=np.float64, reset=False)
         check_expansion_fits(samples, self._products.degree)
-        halves = self.scaler_.sigma_ / 2
-        monomials = self._products.transform(self.scaler_.transform(samples) / np.where(halves > 0, halves, np.inf))
+        scaler, halves = self.scaler_, self.scaler_.sigma_ / 2
+        if scaler.extreme_.any():
+            samples = np.where(scaler.extreme_ > 0, samples.clip(scaler.low_, scaler.high_), samples)
+        monomials = self._products.transform(scaler.transform(samples) / np.where(halves > 0, halves, np.inf))
         monomials *= self.half_ranges_
         return monomials
 

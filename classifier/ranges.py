@@ -19,7 +19,7 @@ from classifier.compilation import compiled
 from classifier.margins import Floats, Integers, Samples
 
 # In widths of the core. This and the next were chosen by cross-validation on public tables, at 16 levels.
-_REACH = 3.0
+_REACH = 4.0
 # How many times shorter the range must become.
 _LEAST_GAIN = 2.5
 # The bounds pass the other values by this share of their range, which leaves the extreme ones a level of their own.
@@ -32,7 +32,12 @@ _ENOUGH_VALUES, _FEWEST_VALUES = 24, 6
 _INFLATED_SHARE, _SPARSE_SHARE, _BACKGROUND_SHARE = 0.05, 0.5, 0.9
 # A class lies far out if it has this many rows, and this share of them are extreme on one side.
 _FEWEST_IN_A_CLASS, _FAR_SHARE = 3, 0.75
+# A row is faulty if it is extreme in this share of the columns, unless more than this share of the rows are.
+_FAULTY_SHARE = 0.1
 _NUMBERS_AT_ONCE = 2**21
+
+# By column, the least and the greatest value that is not extreme.
+_Ordinary = dict[int, tuple[float, float]]
 
 
 class Ranges(NamedTuple):
@@ -55,19 +60,23 @@ def feature_ranges(X: Samples, y: ArrayLike | None = None, weights: Floats | Non
     if weights is not None:
         kept = weights > 0
         X, classes, counts = X[kept], None if classes is None else classes[kept], np.maximum(1, weights[kept])
-    if sp.issparse(X):
-        X = sp.csc_array(X)
-        low, high = np.nan_to_num([side(axis=0).toarray().ravel() for side in (X.nanmin, X.nanmax)])
-    else:
-        low, high = np.nan_to_num([np.fmin.reduce(X), np.fmax.reduce(X)])
+    X = sp.csc_array(X) if sp.issparse(X) else X
+    low, high = _ends(X)
+    graded, ordinary = [], {}
+    for column, (values, tally) in _tallies(X, counts):
+        if len(values) > 2 and values[-1] - values[0] > (_LEVELS + 0.5) * (values[1:] - values[:-1]).min():
+            graded.append(column)
+            if found := _ordinary_range(values, tally):
+                ordinary[column] = found
+    ordinary |= _without_faulty_rows(X, counts, ordinary, graded)
+
     extreme = np.zeros(len(low), dtype=np.intp)
-    for column, tally in _tallies(X, counts):
-        if (ordinary := _ordinary_range(*tally)) is None:
-            continue
-        values = X[:, [column]].toarray().ravel() if sp.issparse(X) else X[:, column]
+    for column, (least, greatest) in ordinary.items():
+        values = _column(X, column)
         if classes is not None:
-            ordinary = _with_far_classes(*ordinary, values, classes, counts)
-        low[column], high[column] = _bounds(*ordinary, low[column], high[column])
+            least, greatest = _with_far_classes(least, greatest, values, classes, counts)
+        room = _HEADROOM * (greatest - least)
+        low[column], high[column] = max(low[column], least - room), min(high[column], greatest + room)
         extreme[column] = np.count_nonzero((values < low[column]) | (values > high[column]))
     return Ranges(low, high, extreme)
 
@@ -80,6 +89,16 @@ def shared_range(X: NDArray[Any]) -> tuple[float, float] | None:
     ends = np.setdiff1d([np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)], some)
     (low,), (high,), _ = feature_ranges(np.append(some, ends).astype(np.float64)[:, None])
     return (float(low), float(high)) if low < high else None
+
+
+def _ends(X: Samples) -> Floats:
+    if sp.issparse(X):
+        return np.nan_to_num([side(axis=0).toarray().ravel() for side in (X.nanmin, X.nanmax)])
+    return np.nan_to_num([np.fmin.reduce(X), np.fmax.reduce(X)])
+
+
+def _column(X: Samples, column: int) -> Floats:
+    return X[:, [column]].toarray().ravel() if sp.issparse(X) else X[:, column]
 
 
 def _tallies(X: Samples, counts: Floats | None) -> Iterator[tuple[int, tuple[Floats, Floats]]]:
@@ -123,9 +142,7 @@ def _merged(ordered: Floats, counts: Floats, zeros: float) -> tuple[Floats, Floa
 
 def _ordinary_range(values: Floats, counts: Floats) -> tuple[float, float] | None:
     """The least and greatest of the values that are not extreme, or None if the column is to keep its range."""
-    if len(values) < 3 or (span := values[-1] - values[0]) < (_LEVELS + 0.5) * (values[1:] - values[:-1]).min():
-        return None
-    commonest, background = counts.argmax(), _background(values, counts)
+    span, commonest, background = values[-1] - values[0], counts.argmax(), _background(values, counts)
     # A pile on one value, such as the zeros of a sparse column, says nothing about the spread of the others.
     counts[commonest] = 0
     counts[commonest] = counts.max()
@@ -173,6 +190,21 @@ def _near_the_core(values: Floats, counts: Floats, background: float, reach: flo
     return first, stop
 
 
+def _without_faulty_rows(X: Samples, counts: Floats | None, ordinary: _Ordinary, graded: list[int]) -> _Ordinary:
+    """A row that is extreme in several columns, as one typed in another unit is, has no say in the others."""
+    hits = np.zeros(X.shape[0])
+    for column, (low, high) in ordinary.items():
+        values = _column(X, column)
+        hits += (values < low) | (values > high)
+    faulty = hits >= max(2, _FAULTY_SHARE * len(graded))
+    if not 0 < np.average(faulty, weights=counts) <= _FAULTY_SHARE:
+        return {}
+    lows, highs = _ends(X[~faulty])
+    for column, (low, high) in ordinary.items():
+        lows[column], highs[column] = max(low, lows[column]), min(high, highs[column])
+    return {column: (lows[column], highs[column]) for column in graded if lows[column] < highs[column]}
+
+
 def _with_far_classes(
     low: float, high: float, values: Floats, classes: Integers, counts: Floats | None
 ) -> tuple[float, float]:
@@ -190,8 +222,3 @@ def _with_far_classes(
         for side, labels in zip(sides, far, strict=True)
     )
     return below[left_out:].min(initial=low), above[::-1][left_out:].max(initial=high)
-
-
-def _bounds(low: float, high: float, least: float, greatest: float) -> tuple[float, float]:
-    room = _HEADROOM * (high - low)
-    return max(least, low - room), min(greatest, high + room)

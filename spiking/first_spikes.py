@@ -20,6 +20,8 @@ from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 
 # What is left of the rounding of float64 in a time from which an onset, days into a recording, was subtracted.
 _LEAST_ERROR_MS = 5e-8
+# So that a round onset in a long recording, which float32 also holds exactly, is not taken for imprecise.
+_MOST_SUSPECTED_ERROR_MS = 1e-3
 _MOST_DECIMALS = 6
 
 
@@ -173,18 +175,21 @@ def _in_ms(times: Any) -> tuple[Floats, Floats]:
         values, errors = zip(*map(_in_ms, times), strict=True)
         return np.array(values), np.array(errors)
     stored = np.asarray(times)
-    stored = stored if stored.dtype.kind == "f" else stored.astype(np.float64)
-    sizes, exact = np.where(np.isfinite(stored), np.abs(stored), 0), scale * stored.astype(np.float64)
-    steps = np.spacing(sizes).astype(np.float64) / 2 + 4 * np.spacing(sizes.astype(np.float64))
-    return exact, scale * steps + _LEAST_ERROR_MS
+    exact = stored.astype(np.float64)
+    sizes = np.where(np.isfinite(exact), np.abs(exact), 0)
+    single = sizes.astype(np.float32)
+    half_steps = scale / 2 * np.spacing(single).astype(np.float64)
+    if stored.dtype != np.float32:
+        # Multiplying float32 by a unit widens it, and then only its digits tell.
+        half_steps = half_steps * ((single == sizes) & (half_steps < _MOST_SUSPECTED_ERROR_MS))
+    return scale * exact, half_steps + 4 * scale * np.spacing(sizes) + _LEAST_ERROR_MS
 
 
 def _as_written(time: Any, error: Any) -> float:
     """The shortest decimal within the error: 80 ms for 0.08 s in float32, which is 79.999998 ms."""
     exact = float(time)
-    return next(
-        (short for places in range(_MOST_DECIMALS + 1) if abs((short := round(exact, places)) - exact) <= error), exact
-    )
+    decimals = (round(exact, places) for places in range(_MOST_DECIMALS + 1))
+    return next((decimal for decimal in decimals if abs(decimal - exact) <= error), exact)
 
 
 def _trains(trial: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from classifier import SupportObjectClassifier
 from classifier.margins import Floats, Integers, Prototypes
+from classifier.ranges import feature_ranges
 from classifier.support_programme import basis_for_coarse_potentials, learn_in_basis
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.first_spikes import SpikeTimes
@@ -23,10 +24,12 @@ def shared_bounds(potentials: Floats, support: Integers) -> tuple[float, float]:
     """One range for all the input neurons, from the training objects' potentials.
 
     An object's potential on itself is left out. No new object comes that near, and a range that reached it
-    would spend most of the time bins on nothing.
+    would spend most of the time bins on nothing. A support object with extreme potentials is left out too.
     """
     others = potentials.copy()
     others[support, np.arange(len(support))] = np.nan
+    peaks = np.fmax.reduce(others)
+    others = others[:, ~(peaks > feature_ranges(peaks[:, None]).high)]
     others = others[~np.isnan(others).all(axis=1)]
     low, high = np.nanquantile(others, _SILENT_SHARE), np.quantile(np.nanmax(others, axis=1), _UNSATURATED_SHARE)
     if low < high:

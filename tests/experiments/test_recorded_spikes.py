@@ -4,9 +4,12 @@ import pandas as pd
 import pytest
 import quantities as pq
 from brian2 import second
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
 
+from classifier import NearestNeighbourClassifier, RescaledMonomials, SupportObjectClassifier
 from experiments import load_dataset, load_spike_trains, sweep
-from spiking import FirstSpikes, LatencyCode, SpikingClassifier
+from spiking import FirstSpikes, LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikingClassifier
 
 WINDOW = (100, 200)
 EVENTS = pd.DataFrame(
@@ -92,3 +95,127 @@ def test_a_tau_that_does_not_divide_the_recorded_window_is_refused():
         sweep(load_spike_trains(trials, y, window=(80, 380)), tau=[80])
     with pytest.raises(ValueError, match="must divide"):
         SpikingClassifier(LatencyCode(80, 300, missing="silent"), preprocessing=FirstSpikes((80, 380))).fit(trials, y)
+
+
+CODES = [
+    Code(100, 100, **options)
+    for Code in (LatencyCode, RankOrderCode, PoissonRateCode)
+    for options in (
+        {},
+        {"bounds": (0.4, 1)},
+        {"receptive_fields": 8},
+        {"n_earliest": 2},
+        {"receptive_fields": 3, "n_earliest": 4},
+        {"binning": "triggered"},
+        {"binning": "triggered", "receptive_fields": 4},
+    )
+    if not (Code is PoissonRateCode and "binning" in options)
+]
+
+
+def twins(sigma, silent=0.2):
+    """Two recordings in which the same units fire, at other times that round to the same multiples of T/σ."""
+    rng, tau = np.random.default_rng(0), 100 / sigma
+    bins, fired = rng.integers(sigma, size=(24, 4, 1)), rng.random((24, 4, 1)) >= silent
+    earliest, latest = np.maximum(0, bins - 0.5) * tau, np.where(bins == sigma - 1, 100, (bins + 0.5) * tau)
+    return [np.where(fired, 100 + rng.uniform(earliest, latest), 250) for _ in range(2)]
+
+
+def assert_alike(model, recordings):
+    """Whichever recording the model learns from or is tested on, all that it does is the same."""
+    seen = []
+    for train, test in (recordings, recordings[::-1]):
+        simulation = model.fit(train, np.arange(24) % 2).simulate(test)
+        seen.append((model.learner_.weights_, simulation.input_bins, simulation.decision_times_ms, simulation.winners))
+    np.testing.assert_equal(*seen)
+    assert (seen[0][1] >= 0).any()
+
+
+def network(code, **settings):
+    return SpikingClassifier(code, NearestNeighbourClassifier(), engine="analytic", **settings)
+
+
+@pytest.mark.parametrize("sigma", [1, 4])
+@pytest.mark.parametrize("code", CODES, ids=repr)
+def test_times_within_a_bin_and_so_all_latencies_at_tau_equal_to_t_carry_nothing(code, sigma):
+    assert_alike(network(code, preprocessing=FirstSpikes(WINDOW)).set_params(code__tau=100 / sigma), twins(sigma))
+
+
+@pytest.mark.parametrize("settings", [{"noise": Noise(jitter=5, spike_loss=0.1)}, {"noise": Noise(leak_time=20)}, {"dale": True}])
+def test_nor_do_they_reach_a_network_that_is_not_ideal(settings):
+    code = LatencyCode(100, 100, receptive_fields=4)
+    assert_alike(network(code, preprocessing=FirstSpikes(WINDOW), **settings), twins(1))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        make_pipeline(FirstSpikes(WINDOW)),
+        make_pipeline(FirstSpikes(WINDOW), StandardScaler()),
+        make_pipeline(FirstSpikes(WINDOW, tau=1), RescaledMonomials(2)),
+        make_union(make_pipeline(FirstSpikes(WINDOW), StandardScaler()), FirstSpikes(WINDOW)),
+    ],
+)
+def test_times_are_rounded_before_the_steps_that_follow_first_spikes(steps):
+    assert_alike(network(LatencyCode(25, 100, receptive_fields=4), preprocessing=steps), twins(4, silent=0))
+
+
+@pytest.mark.parametrize("preprocessing", [None, RescaledMonomials(2)], ids=repr)
+@pytest.mark.parametrize("plain", [False, True])
+def test_the_values_of_a_data_set_are_limited_under_a_code_of_ones_own(preprocessing, plain):
+    values = [load_spike_trains(times, np.arange(24) % 2, WINDOW).X[np.arange(24)] for times in twins(4)]
+    model = network(LatencyCode(25, 100, receptive_fields=4, recorded=plain), preprocessing=preprocessing)
+    assert_alike(model, [np.array(X) if plain else X for X in values])
+
+
+def test_a_code_in_a_pipeline_knows_recorded_times_but_not_what_is_computed_from_them():
+    one, other = twins(1)
+    steps = make_pipeline(FirstSpikes(WINDOW), LatencyCode(100, 100, receptive_fields=4)).fit(one)
+    np.testing.assert_array_equal(steps.transform(one), steps.transform(other))
+    assert not LatencyCode(missing="silent").fit(200 - 100 * steps[0].transform(one)).recorded_
+
+
+@pytest.mark.parametrize("Code", [LatencyCode, RankOrderCode, PoissonRateCode])
+def test_unquantised_values_keep_the_exact_times(Code):
+    X = np.random.default_rng(0).uniform(0.01, 1, (10, 4))
+    recorded, plain = (Code(8, 16, bounds=(0, 1), receptive_fields=3, recorded=flag).fit(X) for flag in (True, False))
+    np.testing.assert_allclose(recorded.unquantised(X), plain.unquantised(X))
+
+
+def test_a_late_spike_fires_in_the_last_bin_and_only_no_spike_is_silent():
+    X = FirstSpikes(WINDOW).fit_transform([[[100], [112], [113], [199.9], []]])
+    assert LatencyCode(25, 100).fit(X).encode(X).tolist() == [[0, 0, 1, 3, -1]]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (SpikingClassifier(LatencyCode(100, 400), preprocessing=FirstSpikes(WINDOW)), "more finely than τ"),
+        (SpikingClassifier(LatencyCode(recorded=True)), "from 0 to 1"),
+        (SpikingClassifier(LatencyCode(recorded=True), SupportObjectClassifier("euclidean")), "Round them first"),
+        (
+            SpikingClassifier(LatencyCode(recorded=True), preprocessing=StandardScaler(), train_on="unquantised"),
+            "exact",
+        ),
+    ],
+)
+def test_a_way_round_the_limit_is_refused(model, cause):
+    times = twins(1)[0]
+    with pytest.raises(ValueError, match=cause):
+        model.fit(times if isinstance(model.preprocessing, FirstSpikes) else times[:, :, 0], np.arange(24) % 2)
+
+
+@pytest.mark.parametrize(("dtype", "gap"), [(np.float32, 0.0), (np.float32, 1.7), (np.float64, 937.3)])
+def test_the_rounding_of_floats_moves_no_spike_across_an_edge(dtype, gap):
+    times = np.array([79.9, 80, 85, 85.1, 95, 235, 379.9, 380])  # with τ = 10 ms, bins change at 85, 95...
+    trials = [
+        [neo.SpikeTrain(dtype([onset + t / 1000]), onset + 0.38, "s", t_start=onset) for t in times]
+        for onset in gap * np.arange(40)
+    ]
+    X = FirstSpikes(np.float32([0.08, 0.38]) * pq.s, from_train_start=True).fit_transform(trials)
+    np.testing.assert_array_equal(LatencyCode(10, 300).fit(X).encode(X), [[-1, 0, 0, 1, 1, 15, 29, -1]] * 40)
+
+
+def test_a_train_that_really_ends_early_is_refused():
+    with pytest.raises(ValueError, match="does not cover"):
+        FirstSpikes((80, 380)).fit_transform([[neo.SpikeTrain(np.float32([0.1]), 0.3799, "s")]])
