@@ -141,7 +141,9 @@ def test_times_within_a_bin_and_so_all_latencies_at_tau_equal_to_t_carry_nothing
     assert_alike(network(code, preprocessing=FirstSpikes(WINDOW)).set_params(code__tau=100 / sigma), twins(sigma))
 
 
-@pytest.mark.parametrize("settings", [{"noise": Noise(jitter=5, spike_loss=0.1)}, {"noise": Noise(leak_time=20)}, {"dale": True}])
+@pytest.mark.parametrize(
+    "settings", [{"noise": Noise(jitter=5, spike_loss=0.1)}, {"noise": Noise(leak_time=20)}, {"dale": True}]
+)
 def test_nor_do_they_reach_a_network_that_is_not_ideal(settings):
     code = LatencyCode(100, 100, receptive_fields=4)
     assert_alike(network(code, preprocessing=FirstSpikes(WINDOW), **settings), twins(1))
