@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from classifier import HebbianClassifier, SupportObjectClassifier
 from classifier.parameters import check_choice
+from classifier.ranges import shared_range
 from experiments import defaults
 from experiments.learners import CODES, LEARNERS, Calibration, with_parameters
 from experiments.readers.tables import is_numbered
@@ -49,8 +50,7 @@ class Design:
     def for_images(self, X: Any, y: NDArray[Any], bounds: Any) -> SpikingClassifier:
         """An unfitted network with the front end or, without one, an input neuron a pixel."""
         if self.front_end is None:
-            if bounds is None and np.nanmin(X) < np.nanmax(X):
-                bounds = (float(np.nanmin(X)), float(np.nanmax(X)))
+            bounds = shared_range(X) if bounds is None else bounds
             return self.for_features(X.reshape(len(X), -1), y, bounds).set_params(preprocessing=PixelEncoder())
         front_end = SpikeNetFrontEnd(self.front_end, random_state=self.seed)
         code, learner = front_end.default_parts()

@@ -126,11 +126,7 @@ def _heard(model: SpikingClassifier, code: SpikeCode, bins: Bins, batch: int) ->
 
 def warn_if_outside_bounds(code: SpikeCode, samples: Samples) -> None:
     """Bounds that were learnt from a first, small batch may not hold the later ones."""
-    if code.bounds is not None:
-        return
-    stored = sp.coo_array(samples) if sp.issparse(samples) else None
-    values, columns = (np.asarray(samples), slice(None)) if stored is None else (stored.data, stored.col)
-    if values.size and np.mean((values < code.low_[columns]) | (values > code.high_[columns])) > _MOST_OUTSIDE:
+    if code.bounds is None and code.saturated_share(samples) > _MOST_OUTSIDE:
         warn(
             "Many of these values are outside the bounds that the code learnt from its first samples, and saturate. "
             "Start again, and give the code bounds=(low, high)."

@@ -39,7 +39,7 @@ def check_supported(model: SpikingClassifier, code: SpikeCode) -> None:
     """Refuse what the front end's own layers would ignore."""
     testing_conditions(model, code)
     plain = LatencyCode().get_params()
-    for name in ("bounds", "n_earliest", "receptive_fields", "missing", "binning"):
+    for name in ("bounds", "n_earliest", "receptive_fields", "missing", "binning", "recorded"):
         if (value := getattr(code, name)) is not plain[name] and not (isinstance(value, str) and value == plain[name]):
             hint = " The front end's active_share keeps only the earliest spikes." * (name == "n_earliest")
             raise ValueError(f"The front end makes the spikes, so the code's {name} must stay {plain[name]!r}.{hint}")

@@ -82,13 +82,13 @@ def test_both_learners_make_the_choice_that_choose_settings_gives(wine):
 
 
 def test_the_hinge_is_chosen_where_it_surely_makes_fewer_mistakes():
-    # Far samples on the wrong side of a lopsided class drag the soft-max's frontier into the other class.
+    # The risk jumps at the first dose and then stays, which no logistic curve does.
     rng = np.random.default_rng(0)
-    X = np.concatenate([rng.uniform(-1, -0.05, 300), rng.uniform(0.05, 0.3, 300), rng.uniform(0.5, 1, 60)])[:, None]
-    y = np.repeat([0, 1, 0], [300, 300, 60])
+    X = rng.choice(3, (900, 1), p=[0.4, 0.4, 0.2])
+    y = rng.random(900) < 0.7 * (X[:, 0] > 0)
     model, softmax = (HebbianClassifier("auto", loss=loss).fit(X, y) for loss in ("auto", "softmax"))
     assert (model.loss_, softmax.loss_) == ("hinge", "softmax")
-    assert model.score(X, y) > softmax.score(X, y) + 0.03
+    assert model.score(X, y) > softmax.score(X, y) + 0.1
 
 
 def test_groups_keep_a_subjects_own_pattern_from_passing_for_the_class():

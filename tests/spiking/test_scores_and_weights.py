@@ -4,7 +4,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
 
 from classifier import HebbianClassifier, KappaNuClassifier, SpikeNetClassifier, SupportObjectClassifier
 from spiking import LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
@@ -63,8 +63,9 @@ def test_noise_and_a_coarse_read_out_reach_the_scores():
 
 def test_scikit_learns_scorers_and_calibration_work(raw_wine):
     model = SpikingClassifier(engine="analytic")
-    assert cross_val_score(model, *raw_wine, scoring="roc_auc_ovr", cv=2).min() > 0.98
-    assert cross_val_score(model, raw_wine[0], raw_wine[1] == 1, scoring="roc_auc", cv=2).min() > 0.95
+    folds = StratifiedKFold(2, shuffle=True, random_state=0)
+    assert cross_val_score(model, *raw_wine, scoring="roc_auc_ovr", cv=folds).min() > 0.98
+    assert cross_val_score(model, raw_wine[0], raw_wine[1] == 1, scoring="roc_auc", cv=folds).min() > 0.95
     assert CalibratedClassifierCV(model, cv=2).fit(*raw_wine).score(*raw_wine) > 0.95
 
 
