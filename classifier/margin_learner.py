@@ -16,13 +16,13 @@ from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
 
 from classifier.adaptive import AdaptiveClassifier, Earlier
-from classifier.assignment import Memory, Problem, Solution, Start, first_assignment
+from classifier.assignment import Memory, Problem, Start, first_assignment
 from classifier.calibration import CalibrationSet, DistinctSamples
 from classifier.errors import NotSeparableError, warn
 from classifier.limits import Budget, check_memory
 from classifier.margins import Floats, Integers, Prototypes, chunks_of_rows, objective, softmax_objective
 from classifier.model_selection import Choice, choose
-from classifier.near_ties import TiedClassesWarning, find_ties, names_one_class
+from classifier.near_ties import TiedClassesWarning, Ties, find_ties, names_one_class
 from classifier.newton import solve_softmax
 from classifier.parameters import check_choice, check_count, check_positive
 from classifier.probabilities import fitted_temperature, probabilities, sampled_rows
@@ -142,17 +142,17 @@ class MarginClassifier(AdaptiveClassifier):
         problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, "hinge" if loss == "auto" else loss)
         membership, rows = samples.shares.sign(), sampled_rows(len(samples.y))
 
-        def searched(problem: Problem, earlier: Earlier | None) -> Search:
+        def searched(problem: Problem, earlier: Earlier | None) -> tuple[Search, Ties]:
             self._check_memory(problem)
             start = self._first_start(problem) if earlier is None else self._warm_start(problem, earlier, membership)
-            return self._search(problem, start, budget, substrate)
+            search = self._search(problem, start, budget, substrate)
+            return search, find_ties(search.solution.prototypes, problem, search.solution.duality_gap, rows)
 
-        search = searched(problem, earlier)
+        search, ties = searched(problem, earlier)
         was_softmax = earlier is not None and self.loss_ == "softmax"
-        if loss == "auto" and self._has_collapsed(problem, search.solution, budget, was_softmax):
+        if loss == "auto" and self._has_collapsed(problem, search.solution.prototypes, ties, budget, was_softmax):
             problem = replace(problem, loss="softmax")
-            search = searched(problem, earlier if was_softmax else None)
-        ties = find_ties(search.solution.prototypes, problem, search.solution.duality_gap, rows)
+            search, ties = searched(problem, earlier if was_softmax else None)
 
         solution = search.solution
         # Centring would give every neuron the synapses of all the others.
@@ -191,15 +191,14 @@ class MarginClassifier(AdaptiveClassifier):
             )
         return prototypes
 
-    def _has_collapsed(self, problem: Problem, hinge: Solution, budget: Budget, if_unknown: bool) -> bool:
+    def _has_collapsed(self, problem: Problem, hinge: Prototypes, ties: Ties, budget: Budget, if_unknown: bool) -> bool:
         """Whether the hinge's optimum must give way to the soft-max. A budget may have ended before that shows."""
         if problem.is_hard or not problem.y.any():
             return False
-        rows = sampled_rows(len(problem.y))
-        ties = find_ties(hinge.prototypes, problem, hinge.duality_gap, rows)
         if ties.collapse or np.isnan(ties.share):
             return bool(ties.collapse) or if_unknown
-        if not names_one_class(hinge.prototypes, problem, rows):
+        rows = sampled_rows(len(problem.y))
+        if not names_one_class(hinge, problem, rows):
             return False
         # Under a very small C, either loss would name the commonest class.
         softmax = self._roughly(budget, replace(problem, loss="softmax"), None)

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from classifier.margins import Floats, Integers
 
-_ROWS_SAMPLED = 2000
+_ROWS_SAMPLED = 1000
 # Of the inverse temperature, times the spread of the proximities.
 _LOG_RANGE = (-7.0, 7.0)
 

@@ -94,7 +94,7 @@ def measure_gaps(condition: Condition, seed: int, n_test: int) -> Iterator[dict[
 def _learn(X: Any, y: Any, synapses: int | None, seed: int) -> tuple[HebbianClassifier, Any]:
     """The fitted learner, and the function that gives it the inputs that it kept."""
     # Coding changes the inputs' spread. At one fixed C that would act as regularisation, and pass for capacity.
-    learner = HebbianClassifier(C=1 / X.var(axis=0).mean(), tol=1e-3, max_iter=5000, random_state=seed)
+    learner = HebbianClassifier(C=1 / X.var(axis=0).mean(), loss="hinge", tol=1e-3, max_iter=5000, random_state=seed)
     if synapses is None:
         return learner.fit(X, y), np.asarray
     pruning = RFE(learner, n_features_to_select=synapses, step=0.125, importance_getter="weights_").fit(X, y)

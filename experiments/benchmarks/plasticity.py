@@ -29,7 +29,12 @@ def contests(data: Path | None) -> Iterator[Contest]:
     for engine in ("analytic", "brian2"):
         yield Contest(
             f"Fit {_SAMPLES:,} samples with {_ACTIVE:,} of {_INPUTS:,} inputs active, and test as many: {engine}",
-            partial(_held_out_accuracy, SpikingClassifier(LatencyCode(bounds=(0, 1)), engine=engine), X, y),
+            partial(
+                _held_out_accuracy,
+                SpikingClassifier(LatencyCode(bounds=(0, 1)), HebbianClassifier(), engine=engine),
+                X,
+                y,
+            ),
             lambda accuracy, _: (accuracy > 0.9, f"accuracy {accuracy:.1%}"),
         )
 

@@ -1,4 +1,4 @@
-"""The default network beside logistic regression, on public tables that had no part in choosing its defaults."""
+"""The default network beside logistic regression, on public tables."""
 
 from __future__ import annotations
 
