@@ -1,0 +1,108 @@
+"""Write the fixtures of a new format, once: `python tests/support/write_formats.py tests/formats/<number>`."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from brian2 import Hz, ms
+from format_cases import QUESTIONS, length_difference, new_samples, training_set
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
+
+from classifier import (
+    DegreeSearch,
+    ExactClassifier,
+    HebbianClassifier,
+    KappaNuClassifier,
+    LocalWhitener,
+    NearestNeighbourClassifier,
+    NearestObjectClassifier,
+    PrecisionScaler,
+    RescaledMonomials,
+    SpikeNetClassifier,
+    SupportObjectClassifier,
+    ThresholdedNeighbourClassifier,
+)
+from spiking import (
+    FirstSpikes,
+    LatencyCode,
+    Noise,
+    PixelEncoder,
+    PoissonRateCode,
+    RankOrderCode,
+    SpikeNetFrontEnd,
+    SpikingClassifier,
+    TableEncoder,
+    save,
+)
+
+
+def analytic(*parts, **options):
+    return SpikingClassifier(*parts, engine="analytic", **options)
+
+
+def fitted_models():
+    """Each model's name, the kind of its samples, and the model."""
+    correlation = 0.7 * np.eye(4) + 0.3
+    noise = Noise(jitter=0.3 * ms, spike_loss=0.1, spurious_rate=5 * Hz, leak_time=20 * ms, weight_bits=6)
+    recorded = LatencyCode(10, 100, bounds=(0, 1), missing="silent", receptive_fields=4)
+    ranked = RankOrderCode(25, 100, bounds=(0, 1), missing="silent")
+    rough = HebbianClassifier(tol=0.05)
+    small = {"grid": 2, "resolution": 12, "progress": False}
+    nested = Pipeline([("whiten", LocalWhitener(3)), ("skip", "passthrough"), ("expand", PolynomialFeatures())])
+    cases = {
+        "default": ("named", SpikingClassifier()),
+        "heavy_tail": ("heavy tail", analytic(learner=HebbianClassifier(100.0))),
+        "noise": ("numbers", analytic(LatencyCode(0.5 * ms, 8 * ms), noise=noise, dale=True, race_time=4 * ms)),
+        "leak": ("numbers", analytic(noise=Noise(leak_time=5, during="testing"), train_on="unquantised")),
+        "lif": ("numbers", SpikingClassifier(LatencyCode(1, 8), decision="lif", dt=0.25 * ms)),
+        "equations": ("numbers", SpikingClassifier(LatencyCode(1, 4), equations="dv/dt = drive - v / (50*ms) : 1")),
+        "in_network": ("numbers", SpikingClassifier(LatencyCode(1, 4), rough, learn_in_network=True)),
+        "sparse": ("sparse", analytic(RankOrderCode(n_earliest=3), HebbianClassifier(10.0))),
+        "rate": ("numbers", analytic(PoissonRateCode(spike_budget=40), ExactClassifier(class_weight="balanced"))),
+        "triggered": ("numbers", analytic(LatencyCode(binning="triggered"), KappaNuClassifier(step="joint"))),
+        "recorded": ("trials", analytic(recorded, preprocessing=FirstSpikes((100 * ms, 200 * ms)))),
+        "recorded_rank": ("trials", analytic(ranked, preprocessing=FirstSpikes((100, 200)))),
+        "frame": ("frame", analytic(LatencyCode(missing="silent"), preprocessing=TableEncoder(categorical=["site"]))),
+        "pixels": ("pictures", analytic(learner=SpikeNetClassifier(), preprocessing=PixelEncoder())),
+        "classic": ("pictures", analytic(front_end=SpikeNetFrontEnd("classic", **small))),
+        "learnt": ("pictures", analytic(front_end=SpikeNetFrontEnd(n_maps=(3, 4), field_size=3, **small))),
+        "metric": ("words", analytic(learner=SupportObjectClassifier(length_difference))),
+        "precomputed": ("distances", SupportObjectClassifier(method="exact")),
+        "nearest_object": ("named", NearestObjectClassifier("cityblock", condensed=True)),
+        "nearest": ("numbers", make_pipeline(StandardScaler(), MinMaxScaler(), NearestNeighbourClassifier())),
+        "thresholded": ("numbers", ThresholdedNeighbourClassifier(metric=correlation, priors=[0.5, 0.3, 0.2])),
+        "degree": ("named", DegreeSearch(degrees=range(1, 3))),
+        "nested": ("named", make_pipeline(nested, analytic(preprocessing=StandardScaler()))),
+        "monomials": ("numbers", analytic(preprocessing=RescaledMonomials(2, correlation=correlation))),
+        "scaler": ("named", PrecisionScaler(0.1, correlation=correlation).set_output(transform="pandas")),
+        "synapses": ("numbers", HebbianClassifier(n_synapses=2, random_state=np.random.RandomState(1))),
+        "grown": ("numbers", HebbianClassifier(np.inf, n_prototypes="auto")),
+        "weighted": ("sparse", HebbianClassifier(3.0, class_weight={"a": 2}, tol=1e-8)),
+        "exact": ("numbers", ExactClassifier(3.0)),
+        "several": ("numbers", analytic(learner=HebbianClassifier(10.0, n_prototypes=2), readout="tau")),
+    }
+    for name, (kind, model) in cases.items():
+        options = {"sample_weight": np.arange(18) % 4} if name == "weighted" else {}
+        yield name, kind, model.fit(*training_set(kind), **options)
+
+
+def write(folder):
+    if (folder / "answers.json").exists():
+        raise SystemExit(f"{folder} has its fixtures, and they must never change.")
+    lines = []
+    for name, kind, model in fitted_models():
+        save(model, folder / f"{name}.npz")
+        asked = ["labels"] if hasattr(model, "predict") else ["values"]
+        if hasattr(model, "simulate"):
+            asked.append("decision_times_ms")
+        elif hasattr(model, "decision_function"):
+            asked.append("scores")
+        answers = {question: QUESTIONS[question](model, new_samples(kind)).tolist() for question in asked}
+        lines.append(f'  "{name}": {json.dumps({"samples": kind} | answers)}')
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
