@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from spiking.simulation import Simulation
 
 MOST_SPIKE_TRAINS = 5_000_000
+# snnTorch and Norse do not import NIR's integrator, and snnTorch gives its IF neuron a leak. A time constant of this
+# many windows makes a leaky neuron one that integrates.
+_NO_LEAK = 1e12
+# snnTorch takes a CubaLIF only if its resistance is its time constant over this, in seconds.
+_SNNTORCH_STEP = 1e-4
 
 
 def to_frame(simulation: Simulation) -> pd.DataFrame:
@@ -64,30 +69,39 @@ def to_neo(simulation: Simulation) -> Any:
 
 
 def to_nir(model: SpikingClassifier) -> Any:
-    """A `nir.NIRGraph` from the input spikes to the proximities, which are its output at the end of the window.
+    """A `nir.NIRGraph` from the input spikes to the neurons "proximity", which snnTorch and Norse import.
 
-    Times are in seconds. NIR has no shunting synapse, so under the rank code each input spike must be given the
-    size that `code_.transform` says. The code itself, the race and the winner-take-all are left out.
+    Run it for σ steps of τ. The potentials are then the proximities, and the largest wins: the code, the race and the
+    winner-take-all are left out, so the neurons never fire. An input spike lasts one step and has the size 1 or, as
+    NIR has no shunting synapse for the rank code, the size that `code_.transform` says. Times are in seconds.
     """
     nir = _optional("nir")
     check_is_fitted(model, "race_")
     if model.front_end_ is not None or not model.is_ideal:
         raise ValueError("NIR can hold only the ideal network without a front end: it has no noise and no shunting.")
     code, prototypes = model.code_, model.race_.prototypes
-    window, (neurons, inputs) = code.sigma_ * code.tau_ms_ / 1000, prototypes.weights.shape
-    graded = not isinstance(code, LatencyCode)
+    tau, steps, (neurons, inputs) = code.tau_ms_ / 1000, code.sigma_, prototypes.weights.shape
+    graded, ones = not isinstance(code, LatencyCode), np.ones(neurons)
+    slow, silent = _NO_LEAK * steps * tau * ones, {"v_leak": 0 * ones, "v_threshold": np.inf * ones}
+    # NIR's neurons start at 0, so each step brings a share of the bias.
+    if graded:
+        # Norse ignores a LIF's resistance, so the weights make up for the slow membrane.
+        gain, share = _NO_LEAK * steps, _NO_LEAK
+        proximity = nir.LIF(tau=slow, r=ones, **silent)
+    else:
+        # A spike switches on a current, which adds 1/σ of its weight in each step that is left.
+        gain, share = 1 / steps, 2 / (steps * (steps + 1))
+        resistance = slow / _SNNTORCH_STEP
+        proximity = nir.CubaLIF(tau_syn=slow, tau_mem=slow, r=resistance, w_in=(slow / tau) ** 2 / resistance, **silent)
     nodes = {
         "input": nir.Input(np.array([inputs])),
-        # A spike switches on a current.
-        **({} if graded else {"currents": nir.I(np.full(inputs, 1 / window))}),
-        # NIR's neurons start at 0, so the bias is spread over the window.
-        "weights": nir.Affine(prototypes.weights.copy(), -prototypes.biases / window),
-        "proximity": nir.I(np.ones(neurons)),
+        "weights": nir.Affine(gain * prototypes.weights, -share * prototypes.biases),
+        "proximity": proximity,
         "output": nir.Output(np.array([neurons])),
     }
     metadata = {
-        "window": window,
-        "tau": code.tau_ms_ / 1000,
+        "window": steps * tau,
+        "tau": tau,
         "input_spikes": "graded" if graded else "unit",
         "prototype_labels": [str(label) for label in model.learner_.prototype_labels_],
     }

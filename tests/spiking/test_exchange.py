@@ -5,6 +5,7 @@ import quantities as pq
 from elephant.statistics import time_histogram
 from sklearn.datasets import load_wine
 
+from classifier import HebbianClassifier
 from spiking import LatencyCode, Noise, RankOrderCode, SpikingClassifier, to_nir
 
 X, y = load_wine(return_X_y=True)
@@ -47,27 +48,64 @@ def test_noisy_and_silent_trials_export_too(noise):
     assert counts == simulation.spike_counts.tolist()
 
 
-@pytest.mark.parametrize("code", [LatencyCode, RankOrderCode])
-def test_stepping_the_nir_file_gives_the_proximities(code, tmp_path):
-    model = fitted(code)
-    nir.write(tmp_path / "wine.nir", to_nir(model))
-    graph = nir.read(tmp_path / "wine.nir")
+def by_nirs_equations(graph, spikes):
+    """Euler steps of the only nodes that both snnTorch and Norse import faithfully."""
     dt, following = graph.metadata["tau"], dict(graph.edges)
-    bins, carried = model.code_.encode(X), model.code_.transform(X)
-    sizes = carried if graph.metadata["input_spikes"] == "graded" else 1
-    state = dict.fromkeys(graph.nodes, 0)
-    for step in range(round(graph.metadata["window"] / dt)):
-        name, signal = following["input"], (bins == step) * sizes / dt
-        while name != "output":
+    currents, potentials = dict.fromkeys(graph.nodes, 0), dict.fromkeys(graph.nodes, 0)
+    for signal in spikes:
+        name = "input"
+        while (name := following[name]) != "output":
             node = graph.nodes[name]
             if isinstance(node, nir.Affine):
                 signal = signal @ node.weight.T + node.bias
+                continue
+            if isinstance(node, nir.CubaLIF):
+                np.testing.assert_allclose(node.r, node.tau_mem / 1e-4, err_msg="snnTorch refuses any other")
+                signal = currents[name] = currents[name] + dt / node.tau_syn * (node.w_in * signal - currents[name])
+                tau = node.tau_mem
             else:
-                signal = state[name] = state[name] + node.r * signal * dt
-            name = following[name]
-    np.testing.assert_allclose(signal, model.learner_.proximities(carried), atol=1e-10)
+                assert isinstance(node, nir.LIF) and (node.r == 1).all(), "Norse ignores any other resistance"
+                tau = node.tau
+            v = potentials[name] + dt / tau * (node.v_leak - potentials[name] + node.r * signal)
+            signal = v > node.v_threshold
+            potentials[name] = np.where(signal, node.v_reset, v)
+    return potentials["proximity"]
+
+
+def by_snntorch(graph, spikes):
+    torch, network = pytest.importorskip("torch"), pytest.importorskip("snntorch.import_nir").import_from_nir(graph)
+    for step in torch.tensor(spikes, dtype=torch.float32):
+        network(step)
+    return network.proximity.mem.detach().numpy()
+
+
+def by_norse(graph, spikes):
+    torch, state = pytest.importorskip("torch"), None
+    network = pytest.importorskip("norse.torch").from_nir(graph, dt=graph.metadata["tau"])
+    for step in torch.tensor(spikes, dtype=torch.float32):
+        _, state = network(step, state)
+    (neurons,) = state.state["proximity"]
+    return (neurons if hasattr(neurons, "v") else neurons[1]).v.detach().numpy()
+
+
+@pytest.mark.parametrize("run", [by_nirs_equations, by_snntorch, by_norse])
+@pytest.mark.parametrize("code", [LatencyCode, RankOrderCode])
+@pytest.mark.parametrize(("tau", "window"), [(0.5, 4), (0.03, 6), (100, 300)])
+def test_the_nir_file_gives_the_proximities_and_the_winners(run, code, tau, window, tmp_path):
+    learner = HebbianClassifier(10.0, n_prototypes=2)
+    model = SpikingClassifier(code(tau, window), learner, engine="analytic").fit(X[::2], y[::2])
+    nir.write(tmp_path / "wine.nir", to_nir(model))
+    graph = nir.read(tmp_path / "wine.nir")
+    steps = np.arange(round(graph.metadata["window"] / graph.metadata["tau"]))
+    bins, carried = model.code_.encode(X), model.code_.transform(X)
+    sizes = carried if graph.metadata["input_spikes"] == "graded" else 1
+    potentials, expected = run(graph, (bins == steps[:, None, None]) * sizes), model.learner_.proximities(carried)
+    assert potentials.argmax(axis=1).tolist() == model.simulate(X).winners.tolist()
     labels = np.array([label.decode() for label in graph.metadata["prototype_labels"]])
-    assert labels[signal.argmax(axis=1)].tolist() == model.predict(X).tolist()
+    assert labels[potentials.argmax(axis=1)].tolist() == model.predict(X).tolist()
+    if run is by_snntorch and code is RankOrderCode:
+        potentials = potentials * graph.metadata["tau"] / graph.nodes["proximity"].tau  # it keeps its own unit
+    np.testing.assert_allclose(potentials, expected, atol=1e-10 if run is by_nirs_equations else 1e-4)
 
 
 def test_nir_refuses_a_network_that_it_would_misstate():
