@@ -1,27 +1,30 @@
-"""Estimators as JSON and arrays. In the JSON, every object has a `type`; only the types listed here are ever built."""
+"""Estimators as JSON and arrays. In the JSON, every object has a `type`; only the declared types are ever built."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import is_dataclass
 from functools import cache
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from brian2 import Quantity
 from brian2.units.fundamentalunits import get_or_create_dimension
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
 from classifier.calibration import CalibrationSet
 from classifier.margins import Prototypes
+from spiking.migration import from_format_1, without_failed_fits
 from spiking.plastic_circuit import LearningTrial
 from spiking.race import Race
+from spiking.stored_fields import FIELDS
 from spiking.vision import layers
 
+_PACKAGES = ("classifier", "spiking")
 _RECORDS = (CalibrationSet, LearningTrial, Prototypes, Race, *layers.RECORDS)
 _FOREIGN = (MinMaxScaler, Pipeline, PolynomialFeatures, StandardScaler)
 _SI_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
@@ -29,15 +32,16 @@ _SI_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
 
 @cache
 def storable_classes() -> dict[str, Any]:
-    """By bare name, so that moving a class does not spoil any file."""
-    public = [value for name in ("classifier", "spiking") for value in vars(import_module(name)).values()]
-    ours = [value for value in public if isinstance(value, type) and issubclass(value, BaseEstimator)]
-    return {kind.__name__: kind for kind in (*ours, *_RECORDS, *_FOREIGN)}
+    """The class of each declared name."""
+    public = [getattr(package, name) for package in map(import_module, _PACKAGES) for name in package.__all__]
+    kinds = [kind for kind in (*public, *_RECORDS, *_FOREIGN) if isinstance(kind, type)]
+    return {kind.__name__: kind for kind in kinds if kind.__name__ in FIELDS}
 
 
 class Packer:
-    def __init__(self) -> None:
+    def __init__(self, keep_samples: bool) -> None:
         self.arrays: dict[str, Any] = {}
+        self._keep_samples = keep_samples
 
     def pack(self, value: Any, name: str) -> Any:
         """JSON for `value`, with its arrays added to `arrays`. `name` is the path to it."""
@@ -75,15 +79,39 @@ class Packer:
         return {"type": "scalar" if isinstance(value, np.generic) else "array", "name": name}
 
     def _pack_state(self, value: Any, name: str) -> dict[str, Any]:
-        state = value._asdict() if hasattr(value, "_asdict") else vars(value)
-        if isinstance(value, PolynomialFeatures):
-            state = {key: item for key, item in state.items() if not key.startswith("_") or "output_config" in key}
-        return {key: self.pack(item, f"{name}.{key}") for key, item in state.items()}
+        kind, state = type(value).__name__, _state_of(value)
+        fields = FIELDS[kind]
+        if mismatch := fields.mismatch(state):
+            raise ValueError(f"{name} cannot be saved: a file holds only declared fields, and this {kind} {mismatch}.")
+        if not self._keep_samples:
+            left_out, blanked = fields.samples.split(), fields.blanked.split()
+            state = {key: None if key in blanked else item for key, item in state.items() if key not in left_out}
+        elif fields.samples and fields.is_fitted(state) and not fields.has_samples(state):
+            raise ValueError(
+                f"{name} has no training samples to keep: it came from a file without them, or is behind a front end, "
+                "which keeps none. Save it without keep_samples."
+            )
+        for key in fields.parameters.split():
+            # `fit` works on a copy, so whatever this one has learnt, and from whose samples, is no part of the model.
+            if isinstance(state[key], BaseEstimator) and hasattr(state[key], "fit"):
+                state[key] = clone(state[key])
+        return {key: self.pack(state[key], f"{name}.{key}") for key in fields.names if key in state}
+
+
+def _state_of(value: Any) -> dict[str, Any]:
+    state = dict(value._asdict() if hasattr(value, "_asdict") else vars(value))
+    if not isinstance(value, _FOREIGN):
+        return state
+    # A newer scikit-learn may have more parameters. At their defaults, they leave the old behaviour.
+    idle = {key for key, given in signature(type(value)).parameters.items() if state.get(key) is given.default}
+    if isinstance(value, PolynomialFeatures):
+        idle |= {key for key in state if key.startswith("_")}  # `_built` makes them anew
+    return {key: item for key, item in state.items() if key in FIELDS[type(value).__name__].names or key not in idle}
 
 
 class Unpacker:
-    def __init__(self, arrays: Mapping[str, Any], metric: Any) -> None:
-        self._arrays, self._metric = arrays, metric
+    def __init__(self, arrays: Mapping[str, Any], metric: Any, file_format: int) -> None:
+        self._arrays, self._metric, self._format = arrays, metric, file_format
         self.metric_name: str | None = None
 
     def unpack(self, packed: Any) -> Any:
@@ -115,16 +143,28 @@ class Unpacker:
             case "metric":
                 self.metric_name = packed["name"]
                 return self._metric
-        return _built(storable_classes()[packed["type"]], {k: self.unpack(v) for k, v in packed["state"].items()})
+        name = packed["type"]
+        if name not in FIELDS:
+            raise ValueError(f"it holds the unknown type {name!r}")
+        if self._format == 1:
+            return _built(name, from_format_1(name, self._state(without_failed_fits(packed))))
+        return _built(name, self._state(packed))
+
+    def _state(self, packed: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.unpack(item) for key, item in packed["state"].items()}
 
 
-def _built(kind: Any, state: dict[str, Any]) -> Any:
-    if is_dataclass(kind) or issubclass(kind, tuple):
-        return kind(**state)  # type: ignore[operator]
-    # A parameter that is newer than the file takes its default.
-    estimator = kind(state["steps"]) if kind is Pipeline else kind()
-    vars(estimator).update(state)
-    if kind is PolynomialFeatures and "n_features_in_" in state:
+def _built(name: str, state: dict[str, Any]) -> Any:
+    kind, fields = storable_classes()[name], FIELDS[name]
+    if mismatch := fields.mismatch(state):
+        raise ValueError(f"{name} {mismatch}")
+    parameters = {key: state.pop(key) for key in fields.parameters.split()}
+    if kind not in _FOREIGN and (unset := signature(kind).parameters.keys() - parameters.keys()):
+        raise ValueError(f"{name} has the parameter {min(unset)!r}, which no file holds")
+    built = kind(**parameters)
+    if kind is PolynomialFeatures and fields.is_fitted(state):
         # Its private state differs between releases of scikit-learn, and follows from the width alone.
-        vars(estimator.fit(np.zeros((1, state["n_features_in_"])))).update(state)
-    return estimator
+        built.fit(np.zeros((1, state["n_features_in_"])))
+    for key, item in state.items():
+        setattr(built, key, item)
+    return built

@@ -18,16 +18,21 @@ from classifier.errors import TooLargeError
 from classifier.limits import check_memory
 from spiking.files import written_whole
 from spiking.manifest import Packer, Unpacker
+from spiking.stored_fields import FORMAT
 
-# A change to what any stored class keeps needs a new number, and a migration in `load`.
-FORMAT = 1
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError)
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted estimator of this package, or a `Pipeline` of them. A file at `path` is replaced."""
+def save(model: Any, path: str | PathLike[str], keep_samples: bool = False) -> None:
+    """Write a fitted estimator of this package, or a `Pipeline` of them. A file at `path` is replaced.
+
+    The training samples are left out, unless `keep_samples` asks for them so that learning can go on from the file.
+    Nearest-neighbour prototypes and support objects are the model itself, and are always stored.
+    """
     check_is_fitted(model)
-    packer = Packer()
+    if not isinstance(keep_samples, bool | np.bool_):
+        raise ValueError(f"keep_samples must be True or False, got {keep_samples!r}.")
+    packer = Packer(keep_samples)
     manifest = {"format": FORMAT, "hebbspike": version("hebbspike"), "model": packer.pack(model, "model")}
     # Given a name and not a file, NumPy would add a suffix.
     with written_whole(Path(path)) as partial, partial.open("wb") as file:
@@ -42,8 +47,9 @@ def load(path: str | PathLike[str], *, metric: Callable[[Any, Any], float] | Non
             check_memory(size / 8, f"Loading {path}")
             file.seek(0)
             arrays = np.load(file)
-            manifest, unpacker = json.loads(arrays["manifest"].item()), Unpacker(arrays, metric)
-            model = unpacker.unpack(manifest["model"]) if manifest["format"] <= FORMAT else None
+            manifest = json.loads(arrays["manifest"].item())
+            unpacker = Unpacker(arrays, metric, manifest["format"])
+            model = _model(manifest, unpacker) if manifest["format"] <= FORMAT else None
         except TooLargeError:
             raise
         except _DAMAGE as error:
@@ -57,4 +63,14 @@ def load(path: str | PathLike[str], *, metric: Callable[[Any, Any], float] | Non
         raise ValueError(f"{path} was fitted with the function {unpacker.metric_name}. Pass it as load(…, metric=).")
     if unpacker.metric_name is None and metric is not None:
         raise ValueError(f"{path} was not fitted with a function as its metric, so metric must be None.")
+    return model
+
+
+def _model(manifest: dict[str, Any], unpacker: Unpacker) -> Any:
+    if manifest["format"] not in range(1, FORMAT + 1):
+        raise ValueError(f"there is no format {manifest['format']}")
+    if unknown := manifest.keys() - {"format", "hebbspike", "model"}:
+        raise ValueError(f"its manifest has the unknown field {min(unknown)!r}")
+    model = unpacker.unpack(manifest["model"])
+    check_is_fitted(model, msg="its %(name)s is not fitted")
     return model

@@ -1,19 +1,29 @@
 """Files that earlier releases wrote still open, and mean the same."""
 
 import json
-import re
-from inspect import isabstract
 from pathlib import Path
 
 import numpy as np
 import pytest
-from format_cases import QUESTIONS, inputs, length_difference, new_samples
+from format_cases import QUESTIONS, contents, inputs, metric_of, new_samples, stored_objects, training_set
+from sklearn.base import clone
 
-from spiking import load
-from spiking.manifest import storable_classes
+from spiking import load, save
+from spiking.stored_fields import FIELDS, FORMAT
 
-FOLDER = Path(__file__).parents[1] / "formats" / "1"
-ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+FORMATS = Path(__file__).parents[1] / "formats"
+FOLDER = FORMATS / "1"
+ANSWERS = {
+    f"{path.parent.name}/{name}": answers
+    for path in sorted(FORMATS.glob("*/answers.json"))
+    for name, answers in json.loads(path.read_text()).items()
+}
+# The first format of each class that format 1 could not hold.
+FIRST_FORMAT = {}
+
+
+def opened(path):
+    return load(path, metric=metric_of(path.stem))
 
 
 @pytest.mark.parametrize(
@@ -35,19 +45,47 @@ def test_a_model_of_format_1_goes_on_learning():
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_stored_model_answers_as_it_did_when_saved(name):
-    model = load(FOLDER / f"{name}.npz", metric=length_difference if name == "metric" else None)
-    samples = new_samples(ANSWERS[name]["samples"])
+    model, samples = opened(FORMATS / f"{name}.npz"), new_samples(ANSWERS[name]["samples"])
     for question in ANSWERS[name].keys() - {"samples"}:
-        answer, expected = QUESTIONS[question](model, samples), ANSWERS[name][question]
+        answer, expected = QUESTIONS[question][1](model, samples), ANSWERS[name][question]
         if question == "labels":
             assert answer.tolist() == expected
         else:
             np.testing.assert_allclose(answer, expected, atol=1e-5)
 
 
-def test_every_storable_class_is_in_a_fixture():
-    stored = set()
-    for path in FOLDER.glob("*.npz"):
-        with np.load(path) as archive:
-            stored.update(re.findall(r'"type": "([A-Z]\w+)"', archive["manifest"].item().decode()))
-    assert stored == {name for name, kind in storable_classes().items() if not isabstract(kind)}
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_every_storable_class_is_in_a_fixture(number):
+    manifests = [contents(path)[0] for path in FORMATS.glob(f"{number}/*.npz")]
+    assert {manifest["format"] for manifest in manifests} == {number}, "see tests/support/write_formats.py"
+    stored = {packed["type"] for packed in stored_objects(manifests)}
+    assert stored == {name for name in FIELDS if FIRST_FORMAT.get(name, 1) <= number}
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.npz")), ids=lambda path: path.stem)
+def test_format_1_is_migrated_whole(path, tmp_path):
+    model, (old, old_arrays) = opened(path), contents(path)
+    # A learner behind a front end had no samples, only numbers about each.
+    has_samples = getattr(model, "front_end_", None) is None
+    save(model, tmp_path / path.name, keep_samples=has_samples)
+    new, new_arrays = contents(tmp_path / path.name)
+    for before, after in zip(*(sorted(stored_objects(m), key=_identity) for m in (old, new)), strict=True):
+        dropped = before["state"].keys() - after["state"].keys()
+        assert dropped <= set([] if has_samples else FIELDS[before["type"]].samples.split())
+    for name in old_arrays.keys() if has_samples else old_arrays.keys() & new_arrays.keys():
+        np.testing.assert_array_equal(new_arrays[name], old_arrays[name], strict=True)
+
+
+def _identity(packed):
+    return packed["type"], FIELDS[packed["type"]].is_fitted(packed["state"])
+
+
+@pytest.mark.parametrize("name", ["exact", "weighted"])
+def test_a_learner_of_format_1_goes_on_from_its_own_samples_and_weights(name):
+    learner, kind = load(FOLDER / f"{name}.npz"), ANSWERS[f"1/{name}"]["samples"]
+    X, y = training_set(kind)
+    weights = np.arange(18) % 4 if name == "weighted" else np.ones(18)
+    rows, labels = [*range(18), 0, 1], [*y, "b", "c"]
+    anew = clone(learner).fit(X[rows], labels, sample_weight=[*weights, 1, 1])
+    assert not np.allclose(learner.weights_, anew.weights_, atol=0.05)
+    np.testing.assert_allclose(learner.partial_fit(X[:2], labels[-2:]).weights_, anew.weights_, atol=2e-3)

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from brian2 import ms
+from format_cases import contents
+from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -26,6 +28,7 @@ from classifier import (
     ThresholdedNeighbourClassifier,
 )
 from spiking import LatencyCode, Noise, RankOrderCode, SpikingClassifier, load, save
+from spiking.stored_fields import FORMAT
 
 
 def analytic(*parts, **options):
@@ -62,7 +65,7 @@ def saved(table, tmp_path):
 def test_a_loaded_model_is_the_same_model(model, table, tmp_path):
     X, y = table
     fitted = clone(model).fit(X, y)
-    save(fitted, tmp_path / "model.npz")
+    save(fitted, tmp_path / "model.npz", keep_samples=True)
     loaded = load(tmp_path / "model.npz")
     assert vars(loaded).keys() == vars(fitted).keys()
     np.testing.assert_array_equal(loaded.predict(X**2), fitted.predict(X**2), strict=True)
@@ -76,7 +79,7 @@ def test_a_loaded_model_goes_on_learning(learner, wine, tmp_path):
     X, y = wine
     X = sp.csr_array(X) if isinstance(learner, HebbianClassifier) else X
     model = analytic(LatencyCode(bounds=(0, 1)), learner).fit(X[:100:3], y[:100:3])
-    model.save(tmp_path / "model.npz")
+    save(model, tmp_path / "model.npz", keep_samples=True)
     loaded = load(tmp_path / "model.npz").partial_fit(X[-9:], y[-9:]).forget([0])
     np.testing.assert_array_equal(
         loaded.learner_.weights_, model.partial_fit(X[-9:], y[-9:]).forget([0]).learner_.weights_
@@ -132,7 +135,13 @@ def test_damage_is_noticed_or_harmless(saved, table):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "newer hebbspike"), ({"model": {"type": "Popen", "state": {}}}, "not a hebbspike model")],
+    [
+        ({"format": FORMAT + 1}, "newer hebbspike"),
+        ({"format": 0}, "no format 0"),
+        ({"notes": ""}, "unknown field 'notes'"),
+        ({"model": {"type": "Popen", "state": {}}}, "not a hebbspike model"),
+        ({"model": {"type": "PixelEncoder", "state": {}}}, "PixelEncoder is not fitted"),
+    ],
 )
 def test_a_newer_or_foreign_file_is_refused(saved, change, message):
     with np.load(saved) as archive:
@@ -144,3 +153,87 @@ def test_a_newer_or_foreign_file_is_refused(saved, change, message):
     zipfile.ZipFile(saved, "w").close()
     with pytest.raises(ValueError, match="not a hebbspike model"):
         load(saved)
+
+
+def overlapping(rows):
+    rng, y = np.random.default_rng(0), np.arange(rows) % 3
+    return rng.random((rows, 5)) + 0.8 * np.eye(5)[y], y
+
+
+def holds_a_row(arrays, rows):
+    """Whether some array holds one of the rows, as it is or shifted and scaled."""
+    for array in arrays.values():
+        if array.dtype.kind == "f" and array.ndim == 2 and array.shape[1] == rows.shape[1]:
+            varied = array[np.ptp(array, axis=1) > 0]
+            if np.corrcoef(varied, rows)[: len(varied), len(varied) :].max(initial=0) > 1 - 1e-10:
+                return True
+    return False
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        analytic(LatencyCode(0.01), HebbianClassifier()),
+        make_pipeline(make_pipeline(StandardScaler(), LocalWhitener()), ExactClassifier()),
+        make_pipeline(
+            RescaledMonomials(2), analytic(RankOrderCode(), HebbianClassifier(), preprocessing=MinMaxScaler())
+        ),
+    ],
+    ids=range(3),
+)
+def test_a_file_does_not_grow_with_the_rows_unless_asked(model, tmp_path):
+    sizes = {}
+    for rows in (60, 600):
+        fitted = clone(model).fit(*overlapping(rows))
+        for keep in (False, True):
+            save(fitted, tmp_path / "model", keep_samples=keep)
+            manifest, arrays = contents(tmp_path / "model")
+            sizes[rows, keep] = sum(array.nbytes for array in arrays.values()), len(json.dumps(manifest))
+    assert sizes[600, False] == (sizes[60, False][0], pytest.approx(sizes[60, False][1], abs=100))
+    assert sizes[600, True][0] > 4 * sizes[60, True][0]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        HebbianClassifier(),
+        KappaNuClassifier(step="joint"),
+        analytic(LatencyCode(bounds=(0, 2)), ExactClassifier(), train_on="unquantised"),
+        DegreeSearch(degrees=[1], bounds=(0, 2)),
+    ],
+    ids=range(4),
+)
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_file_holds_the_rows_only_if_asked(model, keep, tmp_path):
+    X, y = overlapping(30)
+    save(clone(model).fit(X, y), tmp_path / "model", keep_samples=keep)
+    arrays = contents(tmp_path / "model")[1]
+    assert holds_a_row(arrays, X) == keep
+    assert any(30 in array.shape for array in arrays.values()) == keep
+
+
+def test_a_file_holds_no_distances_between_training_objects(tmp_path):
+    X, y = overlapping(30)
+    model = SupportObjectClassifier().fit(cdist(X, X), y)
+    for keep in (False, True):
+        save(model, tmp_path / "model", keep_samples=keep)
+        assert holds_a_row(contents(tmp_path / "model")[1], model.support_potentials_) == keep
+    assert load(tmp_path / "model").likely_mislabelled() == model.likely_mislabelled()
+
+
+def test_a_part_that_was_fitted_before_brings_no_rows_along(tmp_path):
+    X, y = overlapping(60)
+    used = SupportObjectClassifier("euclidean").fit(X[:30], y[:30])
+    save(analytic(learner=used).fit(X[30:], y[30:]), tmp_path / "model")
+    arrays = contents(tmp_path / "model")[1]
+    assert not holds_a_row(arrays, X[:30])
+    assert holds_a_row(arrays, X[30:]), "support objects are the model"
+
+
+def test_rows_that_are_gone_cannot_be_kept(saved):
+    before = saved.read_bytes()
+    with pytest.raises(ValueError, match=r"model\.learner_ has no training samples"):
+        save(load(saved), saved, keep_samples=True)
+    with pytest.raises(ValueError, match="keep_samples must be True or False"):
+        save(load(saved), saved, keep_samples="no")
+    assert saved.read_bytes() == before

@@ -1,4 +1,6 @@
-"""The samples that the models in tests/formats learnt. Neither may ever change."""
+"""The samples that the models in tests/formats learnt, and how to question them. No sample or model may change."""
+
+import json
 
 import numpy as np
 import pandas as pd
@@ -71,10 +73,31 @@ def length_difference(a, b):
     return abs(len(a) - len(b))
 
 
-# What a stored model is asked about `new_samples`.
+def metric_of(name):
+    return length_difference if name == "metric" else None
+
+
+# What a stored model is asked about `new_samples`, each with the method that it takes.
 QUESTIONS = {
-    "labels": lambda model, X: model.predict(X),
-    "scores": lambda model, X: model.decision_function(X),
-    "values": lambda model, X: np.asarray(model.transform(X)),
-    "decision_times_ms": lambda model, X: model.simulate(X).decision_times_ms,
+    "labels": ("predict", lambda model, X: model.predict(X)),
+    "scores": ("decision_function", lambda model, X: model.decision_function(X)),
+    "probabilities": ("predict_proba", lambda model, X: model.predict_proba(X)),
+    "values": ("transform", lambda model, X: np.asarray(model.transform(X))),
+    "decision_times_ms": ("simulate", lambda model, X: model.simulate(X).decision_times_ms),
 }
+
+
+def contents(path):
+    """A model file's manifest, and its other arrays."""
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    return json.loads(arrays.pop("manifest").item()), arrays
+
+
+def stored_objects(packed):
+    """Every estimator and record in a manifest."""
+    if isinstance(packed, dict) and "state" in packed:
+        yield packed
+    if isinstance(packed, dict | list):
+        for item in packed.values() if isinstance(packed, dict) else packed:
+            yield from stored_objects(item)

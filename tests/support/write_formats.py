@@ -37,6 +37,8 @@ from spiking import (
     save,
 )
 
+WITH_SAMPLES = ("exact", "in_network", "precomputed", "sparse", "triggered", "weighted")
+
 
 def analytic(*parts, **options):
     return SpikingClassifier(*parts, engine="analytic", **options)
@@ -88,19 +90,18 @@ def fitted_models():
         yield name, kind, model.fit(*training_set(kind), **options)
 
 
+def answers(model, kind):
+    samples = new_samples(kind)
+    return {name: ask(model, samples).tolist() for name, (method, ask) in QUESTIONS.items() if hasattr(model, method)}
+
+
 def write(folder):
     if (folder / "answers.json").exists():
         raise SystemExit(f"{folder} has its fixtures, and they must never change.")
     lines = []
     for name, kind, model in fitted_models():
-        save(model, folder / f"{name}.npz")
-        asked = ["labels"] if hasattr(model, "predict") else ["values"]
-        if hasattr(model, "simulate"):
-            asked.append("decision_times_ms")
-        elif hasattr(model, "decision_function"):
-            asked.append("scores")
-        answers = {question: QUESTIONS[question](model, new_samples(kind)).tolist() for question in asked}
-        lines.append(f'  "{name}": {json.dumps({"samples": kind} | answers)}')
+        save(model, folder / f"{name}.npz", keep_samples=name in WITH_SAMPLES)
+        lines.append(f'  "{name}": {json.dumps({"samples": kind} | answers(model, kind))}')
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -1,0 +1,32 @@
+"""From the fields of an older model file to today's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from spiking.stored_fields import FIELDS
+
+# For each class, the fields that format 1 lacks, each with the value under which an old model behaves as it did.
+# A function makes the value from the old fields.
+ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {}
+
+
+def from_format_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
+    """The fields of one object in format 2. Nothing is dropped, so it keeps its training samples."""
+    fields, added = FIELDS[kind], ADDED_IN_FORMAT_2.get(kind, {})
+    if too_new := sorted(old.keys() & added.keys()):
+        raise ValueError(f"{kind} has the field {too_new[0]!r}, which is unknown in format 1")
+    due = added.keys() if fields.is_fitted(old) else added.keys() - f"{fields.fitted} {fields.samples}".split()
+    return old | {name: value(old) if callable(value) else value for name, value in added.items() if name in due}
+
+
+def without_failed_fits(packed: dict[str, Any]) -> dict[str, Any]:
+    """An object of a format-1 manifest, less what a failed `fit` had left on the estimators among its parameters."""
+    state = dict(packed["state"])
+    for name in FIELDS[packed["type"]].parameters.split():
+        part = state.get(name)
+        if isinstance(part, dict) and part["type"] in FIELDS:
+            fitted = set(FIELDS[part["type"]].fitted.split()) - ADDED_IN_FORMAT_2.get(part["type"], {}).keys()
+            if not fitted <= part["state"].keys():
+                state[name] = part | {"state": {key: item for key, item in part["state"].items() if key not in fitted}}
+    return packed | {"state": state}

@@ -1,0 +1,128 @@
+"""What a model file holds of each class. Any change to this table needs a new format, and a migration to it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+FORMAT = 2
+
+
+class Fields(NamedTuple):
+    """Names of attributes, separated by spaces."""
+
+    parameters: str  # the constructor's
+    fitted: str = ""  # a fitted object has all of them, and any other has none
+    optional: str = ""
+    # These show training samples or grow with them, and are stored only on request. Whoever has the first has all.
+    samples: str = ""
+    blanked: str = ""  # fitted fields that show a sample, and are stored as None but on request
+
+    @property
+    def names(self) -> list[str]:
+        return " ".join((self.parameters, self.fitted, self.optional, self.samples, _SCIKIT_LEARN)).split()
+
+    def is_fitted(self, present: Collection[str]) -> bool:
+        return any(name in present for name in f"{self.fitted} {self.samples}".split())
+
+    def has_samples(self, present: Collection[str]) -> bool:
+        return any(name in present for name in self.samples.split()[:1])
+
+    def mismatch(self, present: Collection[str]) -> str:
+        """How these fields differ from the declared ones, in words; empty if they do not."""
+        required = self.parameters.split()
+        required += self.fitted.split() if self.is_fitted(present) else []
+        required += self.samples.split() if self.has_samples(present) else []
+        unknown = [name for name in present if name not in self.names]
+        missing = [name for name in required if name not in present]
+        faults = {"has the unknown field": unknown, "lacks the field": missing}
+        return " and ".join(f"{fault} {', '.join(map(repr, names))}" for fault, names in faults.items() if names)
+
+
+# Any estimator gets these from `set_output`, or from being fitted to a data frame.
+_SCIKIT_LEARN = "_sklearn_output_config feature_names_in_"
+_PROTOTYPES = "n_features_in_ classes_ prototypes_"
+_MARGIN = "C n_prototypes max_prototypes class_weight random_state"
+_MARGIN_FITTED = f"{_PROTOTYPES} objective_ duality_gap_ n_iter_ converged_ tied_share_"
+_MARGIN_SAMPLES = "calibration_ assignment_ multipliers_"
+# A step changes the weights along one sample, and the (κ, ν) rule starts from the samples themselves.
+_HISTORY = "history_ weight_history_"
+_OBJECTS_FITTED = "classes_ support_ support_labels_ support_objects_"
+_PRECISION = "precision bounds correlation"
+_CODE = "tau window bounds n_earliest receptive_fields missing"
+_CODE_FITTED = "n_features_in_ sigma_ tau_ms_ low_ high_"
+
+# By bare name, so that moving a class does not spoil any file.
+FIELDS = {
+    # Learners
+    "HebbianClassifier": Fields(
+        f"{_MARGIN} n_synapses tol max_iter max_seconds", _MARGIN_FITTED, samples=f"{_MARGIN_SAMPLES} {_HISTORY}"
+    ),
+    "ExactClassifier": Fields(_MARGIN, _MARGIN_FITTED, samples=_MARGIN_SAMPLES),
+    "KappaNuClassifier": Fields(
+        "step schedule start max_steps max_seconds tol random_state",
+        f"{_PROTOTYPES} n_steps_ converged_",
+        samples=f"calibration_ assignment_ {_HISTORY}",
+    ),
+    "NearestNeighbourClassifier": Fields("", _PROTOTYPES),
+    "SpikeNetClassifier": Fields("", _PROTOTYPES),
+    "ThresholdedNeighbourClassifier": Fields("thresholds metric priors", _PROTOTYPES),
+    "DegreeSearch": Fields(f"learner degrees {_PRECISION}", "n_features_in_ classes_ degree_ yg_ best_estimator_"),
+    "NearestObjectClassifier": Fields(
+        "metric similarity condensed random_state", _OBJECTS_FITTED, optional="n_features_in_"
+    ),
+    "SupportObjectClassifier": Fields(
+        "metric similarity method scale power C tol",
+        f"{_OBJECTS_FITTED} prototypes_ scale_ je_ duality_gap_",
+        optional="n_features_in_",
+        samples="support_potentials_",
+    ),
+    "Prototypes": Fields("weights biases classes"),
+    "CalibrationSet": Fields("X labels weights"),
+    # Preprocessing
+    "LocalWhitener": Fields("n_neighbours", "n_features_in_ mean_ mixing_"),
+    "PrecisionScaler": Fields(_PRECISION, "n_features_in_ low_ high_ precision_ sigma_ radius_ _mixing"),
+    "RescaledMonomials": Fields(f"degree {_PRECISION}", "n_features_in_ scaler_ half_ranges_ _products"),
+    "FirstSpikes": Fields("window from_train_start", "window_ms_ units_"),
+    "PixelEncoder": Fields("", "shape_"),
+    "TableEncoder": Fields("label ignore categorical", "columns_ label_ identifiers_ features_ categories_ gapped_"),
+    # The network
+    "SpikingClassifier": Fields(
+        "code learner front_end engine learn_in_network readout train_on race_time noise dale decision equations dt "
+        "preprocessing",
+        "preprocessing_ front_end_ code_ learner_ race_ learning_trial_ n_batches_ lif_threshold_",
+        optional="n_features_in_",
+        blanked="learning_trial_",
+    ),
+    "LatencyCode": Fields(f"{_CODE} binning", _CODE_FITTED),
+    "RankOrderCode": Fields(f"{_CODE} binning half_life", f"{_CODE_FITTED} mod_"),
+    "PoissonRateCode": Fields(
+        f"{_CODE} spike_budget random_state", f"{_CODE_FITTED} spike_budget_ gain_", optional="binning"
+    ),
+    "Noise": Fields(
+        "jitter spike_loss spurious_rate dead_inputs delay_spread leak_time membrane_noise dead_neurons weight_bits "
+        "readout_precision during random_state"
+    ),
+    "Race": Fields("prototypes threshold steps lowest"),
+    "LearningTrial": Fields("tau_ms inputs input_times_ms potentials taught deltas"),
+    # The front end
+    "SpikeNetFrontEnd": Fields(
+        "kind sigma n_maps field_size inhibition grid detail_maps detail_gain resolution active_share progress "
+        "random_state",
+        "stack_ detail_gain_ image_shape_",
+    ),
+    "Stack": Fields("precision retina stages detail"),
+    "Precision": Fields("sigma rounded"),
+    "Retina": Fields("shape firing active_share"),
+    "Stage": Fields("maps pool"),
+    "Maps": Fields("filters mod firing"),
+    "Pool": Fields("rows columns firing"),
+    "Firing": Fields("full concave inhibition"),
+    # scikit-learn's
+    "Pipeline": Fields("steps transform_input memory verbose"),
+    "StandardScaler": Fields("copy with_mean with_std", "n_features_in_ n_samples_seen_ mean_ var_ scale_"),
+    "MinMaxScaler": Fields(
+        "feature_range copy clip", "n_features_in_ n_samples_seen_ scale_ min_ data_min_ data_max_ data_range_"
+    ),
+    "PolynomialFeatures": Fields("degree interaction_only include_bias order", "n_features_in_ n_output_features_"),
+}
