@@ -4,11 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from spiking.stored_fields import FIELDS
+
+# Without a temperature, `predict_proba` asks for a new fit.
+_MARGIN = {"loss": "hinge", "loss_": "hinge", "C_": lambda old: old["C"], "temperature_": None}
+_BOUNDS = {"extreme_": lambda old: np.zeros(len(old["low_"]), dtype=np.intp)}
+# The weights were learnt from recorded times that were not rounded first, so they must go on getting such times.
+_CODE = _BOUNDS | {"recorded": False, "recorded_": False}
 
 # For each class, the fields that format 1 lacks, each with the value under which an old model behaves as it did.
 # A function makes the value from the old fields.
-ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {}
+ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
+    "HebbianClassifier": _MARGIN,
+    "ExactClassifier": _MARGIN,
+    "CalibrationSet": {"groups": None, "classes": None},
+    "PrecisionScaler": _BOUNDS,
+    "FirstSpikes": {"tau": None},
+    "SpikingClassifier": {"temperature_": None},
+    "LatencyCode": _CODE,
+    "RankOrderCode": _CODE,
+    "PoissonRateCode": _CODE,
+}
 
 
 def from_format_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
@@ -17,6 +35,8 @@ def from_format_1(kind: str, old: dict[str, Any]) -> dict[str, Any]:
     if too_new := sorted(old.keys() & added.keys()):
         raise ValueError(f"{kind} has the field {too_new[0]!r}, which is unknown in format 1")
     due = added.keys() if fields.is_fitted(old) else added.keys() - f"{fields.fitted} {fields.samples}".split()
+    if mismatch := fields.mismatch([*old, *due]):
+        raise ValueError(f"{kind} {mismatch}")
     return old | {name: value(old) if callable(value) else value for name, value in added.items() if name in due}
 
 

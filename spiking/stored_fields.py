@@ -42,15 +42,15 @@ class Fields(NamedTuple):
 # Any estimator gets these from `set_output`, or from being fitted to a data frame.
 _SCIKIT_LEARN = "_sklearn_output_config feature_names_in_"
 _PROTOTYPES = "n_features_in_ classes_ prototypes_"
-_MARGIN = "C n_prototypes max_prototypes class_weight random_state"
-_MARGIN_FITTED = f"{_PROTOTYPES} objective_ duality_gap_ n_iter_ converged_ tied_share_"
+_MARGIN = "C loss n_prototypes max_prototypes class_weight random_state"
+_MARGIN_FITTED = f"{_PROTOTYPES} C_ loss_ temperature_ objective_ duality_gap_ n_iter_ converged_ tied_share_"
 _MARGIN_SAMPLES = "calibration_ assignment_ multipliers_"
 # A step changes the weights along one sample, and the (κ, ν) rule starts from the samples themselves.
 _HISTORY = "history_ weight_history_"
 _OBJECTS_FITTED = "classes_ support_ support_labels_ support_objects_"
 _PRECISION = "precision bounds correlation"
-_CODE = "tau window bounds n_earliest receptive_fields missing"
-_CODE_FITTED = "n_features_in_ sigma_ tau_ms_ low_ high_"
+_CODE = "tau window bounds n_earliest receptive_fields missing recorded"
+_CODE_FITTED = "n_features_in_ sigma_ tau_ms_ low_ high_ extreme_ recorded_"
 
 # By bare name, so that moving a class does not spoil any file.
 FIELDS = {
@@ -78,19 +78,19 @@ FIELDS = {
         samples="support_potentials_",
     ),
     "Prototypes": Fields("weights biases classes"),
-    "CalibrationSet": Fields("X labels weights"),
+    "CalibrationSet": Fields("X labels weights groups classes"),
     # Preprocessing
     "LocalWhitener": Fields("n_neighbours", "n_features_in_ mean_ mixing_"),
-    "PrecisionScaler": Fields(_PRECISION, "n_features_in_ low_ high_ precision_ sigma_ radius_ _mixing"),
+    "PrecisionScaler": Fields(_PRECISION, "n_features_in_ low_ high_ extreme_ precision_ sigma_ radius_ _mixing"),
     "RescaledMonomials": Fields(f"degree {_PRECISION}", "n_features_in_ scaler_ half_ranges_ _products"),
-    "FirstSpikes": Fields("window from_train_start", "window_ms_ units_"),
+    "FirstSpikes": Fields("window from_train_start tau", "window_ms_ units_"),
     "PixelEncoder": Fields("", "shape_"),
     "TableEncoder": Fields("label ignore categorical", "columns_ label_ identifiers_ features_ categories_ gapped_"),
     # The network
     "SpikingClassifier": Fields(
         "code learner front_end engine learn_in_network readout train_on race_time noise dale decision equations dt "
         "preprocessing",
-        "preprocessing_ front_end_ code_ learner_ race_ learning_trial_ n_batches_ lif_threshold_",
+        "preprocessing_ front_end_ code_ learner_ race_ learning_trial_ n_batches_ lif_threshold_ temperature_",
         optional="n_features_in_",
         blanked="learning_trial_",
     ),

@@ -89,3 +89,14 @@ def test_a_learner_of_format_1_goes_on_from_its_own_samples_and_weights(name):
     anew = clone(learner).fit(X[rows], labels, sample_weight=[*weights, 1, 1])
     assert not np.allclose(learner.weights_, anew.weights_, atol=0.05)
     np.testing.assert_allclose(learner.partial_fit(X[:2], labels[-2:]).weights_, anew.weights_, atol=2e-3)
+
+
+def test_a_learner_of_format_1_stays_with_the_hinge_and_its_c():
+    model = load(FOLDER / "default.npz")
+    learner, (X, y) = model.learner_, training_set("named")
+    assert (learner.loss, learner.loss_, learner.C_) == ("hinge", "hinge", 1.0)
+    with pytest.raises(ValueError, match="Fit it again"):
+        model.predict_proba(X)
+    model.partial_fit(X[:3], y[:3])
+    assert (learner.loss_, learner.C_) == ("hinge", 1.0)
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1)

@@ -13,6 +13,7 @@ from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
+from write_formats import analytic
 
 from classifier import (
     DegreeSearch,
@@ -27,13 +28,8 @@ from classifier import (
     SupportObjectClassifier,
     ThresholdedNeighbourClassifier,
 )
-from spiking import LatencyCode, Noise, RankOrderCode, SpikingClassifier, load, save
+from spiking import LatencyCode, Noise, RankOrderCode, load, save
 from spiking.stored_fields import FORMAT
-
-
-def analytic(*parts, **options):
-    return SpikingClassifier(*parts, engine="analytic", **options)
-
 
 MODELS = [
     analytic(LatencyCode(0.5 * ms, 8 * ms, receptive_fields=3), HebbianClassifier(n_prototypes=2)),
@@ -237,3 +233,15 @@ def test_rows_that_are_gone_cannot_be_kept(saved):
     with pytest.raises(ValueError, match="keep_samples must be True or False"):
         save(load(saved), saved, keep_samples="no")
     assert saved.read_bytes() == before
+
+
+@pytest.mark.parametrize("learner", [HebbianClassifier(), ExactClassifier(), KappaNuClassifier()], ids=repr)
+def test_without_its_rows_a_model_refuses_to_learn_and_says_how_to_keep_them(learner, tmp_path):
+    X, y = overlapping(12)
+    model = analytic(learner=learner).fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    for learn in (lambda: loaded.partial_fit(X[:2], y[:2]), lambda: loaded.forget([0]), loaded.optimise):
+        with pytest.raises(ValueError, match="keep_samples=True"):
+            learn()
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))

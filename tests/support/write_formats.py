@@ -37,7 +37,7 @@ from spiking import (
     save,
 )
 
-WITH_SAMPLES = ("exact", "in_network", "precomputed", "sparse", "triggered", "weighted")
+WITH_SAMPLES = ("exact", "in_network", "precomputed", "softmax", "sparse", "streamed", "triggered", "weighted")
 
 
 def analytic(*parts, **options):
@@ -50,6 +50,7 @@ def fitted_models():
     noise = Noise(jitter=0.3 * ms, spike_loss=0.1, spurious_rate=5 * Hz, leak_time=20 * ms, weight_bits=6)
     recorded = LatencyCode(10, 100, bounds=(0, 1), missing="silent", receptive_fields=4)
     ranked = RankOrderCode(25, 100, bounds=(0, 1), missing="silent")
+    scaled_times = make_pipeline(FirstSpikes((100, 200)), StandardScaler())
     rough = HebbianClassifier(tol=0.05)
     small = {"grid": 2, "resolution": 12, "progress": False}
     nested = Pipeline([("whiten", LocalWhitener(3)), ("skip", "passthrough"), ("expand", PolynomialFeatures())])
@@ -66,6 +67,7 @@ def fitted_models():
         "triggered": ("numbers", analytic(LatencyCode(binning="triggered"), KappaNuClassifier(step="joint"))),
         "recorded": ("trials", analytic(recorded, preprocessing=FirstSpikes((100 * ms, 200 * ms)))),
         "recorded_rank": ("trials", analytic(ranked, preprocessing=FirstSpikes((100, 200)))),
+        "recorded_scaled": ("trials", analytic(LatencyCode(25, 100, missing="silent"), preprocessing=scaled_times)),
         "frame": ("frame", analytic(LatencyCode(missing="silent"), preprocessing=TableEncoder(categorical=["site"]))),
         "pixels": ("pictures", analytic(learner=SpikeNetClassifier(), preprocessing=PixelEncoder())),
         "classic": ("pictures", analytic(front_end=SpikeNetFrontEnd("classic", **small))),
@@ -83,11 +85,14 @@ def fitted_models():
         "grown": ("numbers", HebbianClassifier(np.inf, n_prototypes="auto")),
         "weighted": ("sparse", HebbianClassifier(3.0, class_weight={"a": 2}, tol=1e-8)),
         "exact": ("numbers", ExactClassifier(3.0)),
+        "softmax": ("numbers", HebbianClassifier("auto", loss="softmax")),
         "several": ("numbers", analytic(learner=HebbianClassifier(10.0, n_prototypes=2), readout="tau")),
     }
+    options = {"weighted": {"sample_weight": np.arange(18) % 4}, "softmax": {"groups": np.arange(18) // 3}}
     for name, (kind, model) in cases.items():
-        options = {"sample_weight": np.arange(18) % 4} if name == "weighted" else {}
-        yield name, kind, model.fit(*training_set(kind), **options)
+        yield name, kind, model.fit(*training_set(kind), **options.get(name, {}))
+    streamed = ExactClassifier(loss="softmax").partial_fit(*training_set("numbers"), classes=list("abcd"))
+    yield "streamed", "numbers", streamed
 
 
 def answers(model, kind):
