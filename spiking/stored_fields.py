@@ -14,9 +14,9 @@ class Fields(NamedTuple):
     parameters: str  # the constructor's
     fitted: str = ""  # a fitted object has all of them, and any other has none
     optional: str = ""
-    # These show training samples or grow with them, and are stored only on request. Whoever has the first has all.
+    # These show training samples or grow with them, and are stored only on request. The first requires the rest.
     samples: str = ""
-    blanked: str = ""  # fitted fields that show a sample, and are stored as None but on request
+    blanked: str = ""  # fitted fields that show a sample, and are otherwise stored as None
 
     @property
     def names(self) -> list[str]:
