@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
@@ -85,6 +86,8 @@ def first_assignment(problem: Problem, per_class: int, random_state: Any) -> Ass
 
 
 def clusters(X: Samples, count: int, random_state: Any) -> Integers:
+    if sp.issparse(X):  # k-means takes only 32-bit indices
+        X = sp.csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)
     return KMeans(min(count, X.shape[0]), n_init=1, random_state=random_state).fit_predict(X)
 
 

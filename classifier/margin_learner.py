@@ -114,6 +114,10 @@ class MarginClassifier(AdaptiveClassifier):
     @property
     def dual_coef_(self) -> Floats:
         """The αₕₖ of appendix C, one row a sample. Columns sum to 0, and `dual_coef_.T @ X` tends to `weights_`."""
+        if hasattr(self, "prototypes_") and not hasattr(self, "multipliers_"):
+            raise AttributeError(
+                "dual_coef_ has a row for each sample, so a file holds it only with keep_samples=True."
+            )
         return self.multipliers_.toarray()
 
     def weights_of(self, calibration: CalibrationSet) -> Floats:

@@ -201,6 +201,11 @@ class SupportObjectClassifier(ObjectClassifier):
         most wrong labels out of its support set, so ask one of the other methods.
         """
         check_is_fitted(self, "support_")
+        if not hasattr(self, "support_potentials_"):
+            raise ValueError(
+                "This needs the potentials between the support objects, which a model file holds only if it was saved "
+                "with keep_samples=True."
+            )
         own: Integers = np.searchsorted(self.classes_, self.support_labels_)
         leads = self.prototypes_.leads(left_out_proximities(self.support_potentials_, self.prototypes_), own)
         margins, rivals, labels = leads.min(axis=1), leads.argmin(axis=1), self.classes_.tolist()

@@ -23,6 +23,7 @@ _LABELS = {
     "criterion": "Criterion Σ‖aₕ‖²",
     "n_prototypes": "Prototypes",
 }
+_IN_A_FILE = "A model file holds it only if it was saved with keep_samples=True."
 _POTENTIATED, _DEPRESSED = "#D55E00", "#0072B2"
 
 
@@ -73,7 +74,9 @@ def plot_learning_trial(model: Any, *, ax: Axes | None = None) -> Axes:
     """An early trial of a `SpikingClassifier` that learnt in the network: inputs, potentials and teaching spikes."""
     trial: LearningTrial | None = getattr(model, "learning_trial_", None)
     if trial is None:
-        raise ValueError("There is no learning trial to draw. Fit a SpikingClassifier with learn_in_network=True.")
+        raise ValueError(
+            f"There is no learning trial to draw. Fit a SpikingClassifier with learn_in_network=True. {_IN_A_FILE}"
+        )
     if ax is None:
         ax = plt.subplots(figsize=(7, 5), layout="constrained")[1]
     inputs, neurons = model.learner_.n_features_in_, trial.potentials.shape[1]
@@ -104,7 +107,9 @@ def plot_learning_trial(model: Any, *, ax: Axes | None = None) -> Axes:
 def _learner(model: Any) -> Any:
     learner = getattr(model, "learner_", model)
     if not hasattr(learner, "history_"):
-        raise ValueError(f"{learner!r} has no history: it takes a fitted HebbianClassifier or KappaNuClassifier.")
+        raise ValueError(
+            f"{learner!r} has no history: it takes a fitted HebbianClassifier or KappaNuClassifier. {_IN_A_FILE}"
+        )
     return learner
 
 

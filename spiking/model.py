@@ -242,12 +242,12 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             return self.front_end_.build_network_with(self, X)
         return deciding.network(self, self._encode(X))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to one file, which `spiking.load` reads."""
+    def save(self, path: str | PathLike[str], keep_samples: bool = False) -> None:
+        """Write the fitted model to one file, which `spiking.load` reads. Only with its samples can it learn on."""
         from spiking.storage import save
 
         check_is_fitted(self, "race_")
-        save(self, path)
+        save(self, path, keep_samples)
 
     @property
     def classes_(self) -> NDArray[Any]:

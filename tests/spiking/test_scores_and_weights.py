@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
@@ -108,3 +109,9 @@ def test_the_softmax_is_learnt_in_brian2s_synapses_as_in_arrays(code):
     network, arrays = (SpikingClassifier(code, learner, learn_in_network=flag).fit(X, y) for flag in (True, False))
     np.testing.assert_allclose(network.learner_.weights_, arrays.learner_.weights_, atol=1e-9)
     assert len(network.learning_trial_.taught) == 3
+
+
+def test_sparse_spikes_can_be_learnt_by_several_prototypes(digits):
+    X, y = digits[0][:100], digits[1][:100]
+    model = SpikingClassifier(RankOrderCode(n_earliest=20), HebbianClassifier(10, n_prototypes=2), engine="analytic")
+    assert model.fit(sp.csr_array(X), y).score(sp.csr_array(X), y) > 0.95

@@ -28,7 +28,7 @@ from classifier import (
     SupportObjectClassifier,
     ThresholdedNeighbourClassifier,
 )
-from spiking import LatencyCode, Noise, RankOrderCode, load, save
+from spiking import LatencyCode, Noise, RankOrderCode, load, plot_learning, plot_learning_trial, save
 from spiking.stored_fields import FORMAT
 
 MODELS = [
@@ -245,3 +245,17 @@ def test_without_its_rows_a_model_refuses_to_learn_and_says_how_to_keep_them(lea
         with pytest.raises(ValueError, match="keep_samples=True"):
             learn()
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+def test_whatever_else_needs_the_rows_says_how_to_keep_them(saved):
+    model = load(saved)
+    save(SupportObjectClassifier("euclidean").fit(*overlapping(12)), saved)
+    for needs_rows in (
+        lambda: plot_learning(model),
+        lambda: plot_learning_trial(model),
+        load(saved).likely_mislabelled,
+    ):
+        with pytest.raises(ValueError, match="keep_samples=True"):
+            needs_rows()
+    with pytest.raises(AttributeError, match="keep_samples=True"):
+        model.learner_.dual_coef_.sum()
