@@ -15,7 +15,7 @@ from sklearn.utils import check_array, check_consistent_length
 from classifier.base import PrototypeClassifier
 from classifier.margins import Floats
 from classifier.metric import Metric
-from classifier.programme import solve_quadratic
+from classifier.qp_solver import solve_quadratic
 
 _POINTS_ADDED_PER_ROUND = 60
 

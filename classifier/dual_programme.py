@@ -5,15 +5,18 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from classifier.errors import NotSeparableError, warn
+from classifier.assignment import Problem, first_assignment
+from classifier.errors import warn
 from classifier.margins import Floats, Integers, Prototypes, objective
-from classifier.programme import solve_quadratic
+from classifier.programme import solve_programme
+from classifier.qp_solver import SolverError, solve_quadratic
 
 _CONVERGED_GAP = 1e-6
 
@@ -26,6 +29,21 @@ class DualProgramme:
 
     def fit(self, X: Floats, y: Integers) -> Self:
         """Solve for class indices y."""
+        with suppress(SolverError):
+            if self._solve_dual(X, y):
+                return self
+        # The form over the weights copes with any C, and can prove that there is no hard margin.
+        problem = Problem(X, y, np.full(len(y), self.C), np.arange(len(y)))
+        solution = solve_programme(problem, first_assignment(problem, 1, None))
+        self.prototypes_, self.dual_coef_ = solution.prototypes.centred(), solution.multipliers.toarray()
+        self.duality_gap_ = solution.duality_gap
+        if not self.duality_gap_ <= _CONVERGED_GAP:
+            message = f"The QP solver stopped at a duality gap of {self.duality_gap_:.1e}. A smaller C will help."
+            warn(message, ConvergenceWarning)
+        return self
+
+    def _solve_dual(self, X: Floats, y: Integers) -> bool:
+        """Set the results, and say whether they are the optimum."""
         hard, count, classes = np.isinf(self.C), len(y), int(y.max()) + 1
         centre = X.mean(axis=0)
         gram = (X - centre) @ (X - centre).T
@@ -53,8 +71,6 @@ class DualProgramme:
         biases = -np.append(result.z[: classes - 1], 0.0)
         prototypes = Prototypes(multipliers.T @ (X - centre), biases, np.arange(classes)).translated(centre).centred()
         margins = prototypes.margins(X, y)
-        if hard and not margins.min() > 0.5:
-            raise NotSeparableError("A hard margin cannot be met with these potentials. Use a finite C.")
         # An interior point leaves a trace on every object; only those with no room to spare keep theirs.
         pushes = multipliers[np.arange(count), y]
         self.dual_coef_ = multipliers * (pushes / pushes.max() > 1e-3 * (margins - 1))[:, None]
@@ -62,7 +78,4 @@ class DualProgramme:
         self.duality_gap_ = abs(
             1 + unit * result.obj_val / objective(prototypes.criterion, margins, np.full(count, self.C))
         )
-        if not self.duality_gap_ <= _CONVERGED_GAP:
-            message = f"The QP solver stopped at a duality gap of {self.duality_gap_:.1e}. A smaller C will help."
-            warn(message, ConvergenceWarning)
-        return self
+        return bool(self.duality_gap_ <= _CONVERGED_GAP and not (hard and margins.min() < 1 - _CONVERGED_GAP))

@@ -8,7 +8,6 @@ import numpy as np
 
 from classifier.assignment import Problem, first_assignment
 from classifier.baselines import least_squared_distance_across_classes, nearest_neighbour_prototypes
-from classifier.errors import NotSeparableError
 from classifier.margins import Floats, Integers, Prototypes
 from classifier.substrate import SubstrateMaker
 from classifier.training import HebbianTraining
@@ -41,7 +40,7 @@ def class_start(
             alpha, found = solution.multipliers.toarray().T, solution.prototypes.translated(-centre).centred()
             # That rule centres the samples on their mean, which centring its multipliers does for any centre.
             return Imprint(alpha - alpha.mean(axis=1, keepdims=True), found.biases, found.classes)
-    raise NotSeparableError(
+    raise ValueError(
         "No start with one prototype a class was found: the classes are barely separable. "
         "Put the features on one scale, or use start='nearest'."
     )

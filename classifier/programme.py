@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import replace
-from threading import Event
-from typing import Any
+from typing import Any, NamedTuple
 
-import clarabel
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.assignment import Assignment, Problem, Solution
+from classifier.duality import best_rescaling
 from classifier.errors import NotSeparableError
 from classifier.limits import check_memory
-from classifier.margins import Floats, Integers, Prototypes, Samples, objective
+from classifier.margins import Floats, Integers, Prototypes, Samples
+from classifier.qp_solver import InfeasibleError, SolverError, dual_bound, solve_quadratic
 
 _VIOLATION = 1e-9
 _BINDING = 1e-3
@@ -24,29 +24,26 @@ _RANK_TOLERANCE = 1e-13
 _NEAR, _FAR = 0.1, 0.3
 # After this many rounds the working set only grows, so that it cannot cycle.
 _ROUNDS_THAT_DROP = 12
-_SOLVED = (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
-_INFEASIBLE = (clarabel.SolverStatus.PrimalInfeasible, clarabel.SolverStatus.AlmostPrimalInfeasible)
+_CERTIFIED_GAP = 1e-7
+# The largest penalty that the solver takes as it is, and the lower ones to try in place of a larger.
+_PLAIN_PENALTY, _TRIAL_PENALTIES = 1e6, np.logspace(9, 30, 8)
+# Margins this near to 1 are meant to be 1. They are lifted past it, as a large C would magnify their rounding.
+_MEANT_TO_HOLD, _LIFT = 1e-4, 1e-11
 
 
-def solve_quadratic(P: Any, q: Floats, A: Any, b: Floats, equalities: int = 0) -> Any:
-    """Minimise ½zᵀPz + qᵀz subject to Az ≤ b, the first `equalities` rows with equality."""
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.direct_solve_method = "faer"
-    settings.max_threads = 1
-    settings.tol_gap_rel = settings.tol_feas = 1e-10
-    settings.tol_gap_abs = 1e-12
-    cones = [clarabel.ZeroConeT(equalities), clarabel.NonnegativeConeT(len(b) - equalities)]
-    upper = sp.csc_matrix(sp.triu(sp.coo_array(P)))
-    solver = clarabel.DefaultSolver(upper, q, sp.csc_matrix(A), b, cones, settings)
-    # Compiled code does not hear Ctrl-C, so it runs in a thread, which then stops at its next iteration.
-    abandoned, thread = Event(), ThreadPoolExecutor(1)
-    solver.set_termination_callback(lambda progress: abandoned.is_set())
-    try:
-        return thread.submit(solver.solve).result()
-    finally:
-        abandoned.set()
-        thread.shutdown(wait=False)
+class _Attempt(NamedTuple):
+    """A problem to give the solver, and its units."""
+
+    prices: Floats
+    unit: float  # of the objective
+    regularisation: float = 1e-8
+
+
+class _Optimum(NamedTuple):
+    prototypes: Prototypes
+    multipliers: Any
+    lower_bound: float
+    rounds: int = 1
 
 
 def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
@@ -57,14 +54,14 @@ def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
     # The same problem in units that suit the solver's tolerances.
     typical = float(np.exp(np.log(spread[unit.any(axis=0)]).mean())) if unit.any() else 1.0
     cost = np.where(unit.any(axis=0), typical / spread, 1.0) ** 2
-    try:
-        solved = _solve_on_working_set(unit, assignment.own, assignment.classes, problem.prices * typical**2, cost)
-    except NotSeparableError:
-        check_separable(problem, assignment)
-        raise ValueError(
-            "The classes are separable, but the features differ too much in scale to find the widest "
-            "margin. Rescale them, for instance with MinMaxScaler."
-        ) from None
+    solved = _certified(unit, assignment.own, assignment.classes, problem.prices * typical**2, cost)
+    if solved is None:
+        if problem.is_hard:
+            check_separable(problem, assignment)
+        raise SolverError(
+            "The QP solver found no solution, as the margin is too narrow or the features differ too much in scale. "
+            "Rescale them, for instance with MinMaxScaler, or use a smaller C."
+        )
     found = replace(solved.prototypes, weights=solved.prototypes.weights / spread).translated(low)
     if basis is not None:
         found = replace(found, weights=(found.weights @ basis.T) @ samples)
@@ -72,9 +69,78 @@ def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
 
 
 def check_separable(problem: Problem, assignment: Assignment) -> None:
-    """Raise NotSeparableError unless some weights give every sample a margin."""
+    """Raise NotSeparableError on a proof that no weights give every sample a margin, and SolverError if in doubt."""
     unit = _standardised(_dense(problem.samples())[0])[0]
-    _solve_on_working_set(unit, assignment.own, assignment.classes, np.full(len(unit), np.inf), np.ones(unit.shape[1]))
+    prices, cost = np.full(len(unit), np.inf), np.ones(unit.shape[1])
+    if _certified(unit, assignment.own, assignment.classes, prices, cost, wanted_gap=1.0) is None:
+        raise SolverError("A hard margin was not found: if there is one, it is too narrow to compute. Use a finite C.")
+
+
+def _certified(
+    X: Floats, own: Integers, classes: Integers, prices: Floats, cost: Floats, wanted_gap: float = _CERTIFIED_GAP
+) -> Solution | None:
+    """The first of the `_attempts` that is proven to be within the gap, or else the best; None if all fail.
+
+    The square of each weight on input i is priced at cost[i].
+    """
+    candidates: list[tuple[float, Solution]] = []
+    lower_bound, best = 0.0, None
+    for attempt in _attempts(prices):
+        try:
+            optimum = _solve_on_working_set(X, own, classes, cost, attempt)
+        except SolverError as error:
+            if isinstance(error, InfeasibleError) and np.isinf([prices[0], attempt.prices[0]]).all():
+                raise _not_separable(classes) from None
+            continue
+        value, solution = _evaluated(optimum, X, own, prices, cost)
+        # A bound holds for every problem whose penalties allow its multipliers.
+        if (attempt.prices <= prices).all() or (optimum.multipliers[np.arange(len(own)), own] <= prices).all():
+            lower_bound = max(lower_bound, optimum.lower_bound)
+        if np.isfinite(value):
+            candidates.append((value, solution))
+        judged = [replace(s, duality_gap=abs(1 - lower_bound / v) if v > 0 else 0.0) for v, s in candidates]
+        best = min(judged, key=lambda s: max(s.duality_gap, wanted_gap), default=None)
+        if best is not None and best.duality_gap <= wanted_gap:
+            # Only the latest multipliers need have met the true penalties.
+            return replace(best, multipliers=solution.multipliers)
+    return best
+
+
+def _attempts(prices: Floats) -> Iterator[_Attempt]:
+    """Ways to pose the problem. An ordinary one needs only the first.
+
+    Past some C the optimum no longer moves. A moderate C then finds it, where the true one would drown ‖a‖² in
+    rounding, and the true one only has to supply the lower bound.
+    """
+    top = float(prices.max())
+    hard = _Attempt(np.full(len(prices), np.inf), 1.0)
+    shares = np.ones(len(prices)) if np.isinf(top) else prices / top
+
+    def steep(penalty: float) -> _Attempt:
+        return _Attempt(np.minimum(prices, shares * penalty), penalty / 1e3, 1e-13)
+
+    if np.isinf(top):
+        yield hard
+    yield _Attempt(prices if top <= _PLAIN_PENALTY else shares * _PLAIN_PENALTY, min(top, 1.0))
+    if np.isfinite(top):
+        yield steep(top)
+        yield hard
+    yield from map(steep, _TRIAL_PENALTIES[top > _TRIAL_PENALTIES])
+
+
+def _evaluated(optimum: _Optimum, X: Floats, own: Integers, prices: Floats, cost: Floats) -> tuple[float, Solution]:
+    """The objective under the true penalties, ∞ if a hard margin is missed, and the solution without its gap."""
+    prototypes, rows = optimum.prototypes, np.arange(len(own))
+    proximities = prototypes.proximities(X)
+    margins, is_hard = prototypes.leads(proximities, own).min(axis=1), np.isinf(prices[0])
+    criterion = float((prototypes.weights**2 * cost).sum())
+    held = is_hard | (margins > 1 - _MEANT_TO_HOLD)
+    value, factor = best_rescaling(criterion, margins if is_hard else margins - _LIFT, held, prices)
+    best = prototypes.best_own(proximities, prototypes.classes[own])
+    gain = proximities[rows, best] - proximities[rows, own]
+    return value, Solution(
+        prototypes.scaled(factor), optimum.multipliers, margins * factor, best, gain * factor, np.inf, optimum.rounds
+    )
 
 
 def _dense(X: Samples) -> tuple[Floats, Floats | None]:
@@ -98,35 +164,23 @@ def _standardised(X: Floats) -> tuple[Floats, Floats, Floats]:
     return (X - low) / spread, low, spread
 
 
-def _solve_on_working_set(X: Floats, own: Integers, classes: Integers, prices: Floats, cost: Floats) -> Solution:
-    """As `solve_programme`, with the square of each weight on input i priced at cost[i]."""
+def _solve_on_working_set(X: Floats, own: Integers, classes: Integers, cost: Floats, attempt: _Attempt) -> _Optimum:
+    """Take in the constraints that are violated, until none is."""
     working = _first_working_set(X, own, classes)
     rounds = 0
     while True:
         rounds += 1
-        prototypes, multipliers, lower_bound = _solve_restricted(X, own, classes, prices, cost, working)
-        proximities = prototypes.proximities(X)
-        shortfall = 1 - prototypes.leads(proximities, own)
+        optimum = _solve_restricted(X, own, classes, cost, attempt, working)
+        shortfall = 1 - optimum.prototypes.leads(optimum.prototypes.proximities(X), own)
         excess = shortfall - shortfall.max(axis=1, where=working, initial=0.0)[:, None]
         outside = np.where(working, -np.inf, excess)
-        if outside.max() <= _VIOLATION or lower_bound == -np.inf:
-            break
+        if outside.max() <= _VIOLATION:
+            return optimum._replace(rounds=rounds)
         if rounds <= _ROUNDS_THAT_DROP:
             working &= excess > -_FAR
         room = min(outside.size, max(400, int(working.sum()) // 2))
         worst = np.argpartition(outside.ravel(), -room)[-room:]
         working.flat[worst[outside.flat[worst] > -_NEAR]] = True
-
-    margins, factor = 1 - shortfall.max(axis=1), 1.0
-    if np.isinf(prices[0]) and len(np.unique(classes)) > 1:
-        if not margins.min() > 0:
-            raise _not_separable(classes)
-        factor = 1 / margins.min()
-    value = objective(float((prototypes.weights**2 * cost).sum()) * factor**2, margins, prices)
-    best = prototypes.best_own(proximities, classes[own])
-    gain = proximities[np.arange(len(own)), best] - proximities[np.arange(len(own)), own]
-    gap = abs(1 - lower_bound / value) if value > 0 else 0.0
-    return Solution(prototypes.scaled(factor), multipliers, margins * factor, best, gain * factor, gap, rounds)
 
 
 def _first_working_set(X: Floats, own: Integers, classes: Integers) -> NDArray[np.bool_]:
@@ -142,20 +196,20 @@ def _first_working_set(X: Floats, own: Integers, classes: Integers) -> NDArray[n
 
 
 def _solve_restricted(
-    X: Floats, own: Integers, classes: Integers, prices: Floats, cost: Floats, working: NDArray[np.bool_]
-) -> tuple[Prototypes, Any, float]:
+    X: Floats, own: Integers, classes: Integers, cost: Floats, attempt: _Attempt, working: NDArray[np.bool_]
+) -> _Optimum:
     """The optimum under the working constraints alone, its multipliers, and a lower bound on the whole problem's."""
     samples, rivals = np.nonzero(working)
     count, width = len(samples), X.shape[1] + 1
     if not count:  # one class
-        return (
+        return _Optimum(
             Prototypes(np.zeros((len(classes), width - 1)), np.zeros(len(classes)), classes),
             sp.csr_array(working.shape),
             0.0,
         )
     # The constraints in their several copies, and a dense factor on their smaller side.
     check_memory(20 * count * width + min(count, len(classes) * width) ** 2, f"A programme of {count:,} constraints")
-    unit = min(float(prices.max()), 1.0)
+    prices, unit, regularisation = attempt
     inputs = sp.coo_array(np.column_stack([X[samples], -np.ones(count)]))
 
     def inputs_to(neurons: Integers) -> Any:
@@ -175,17 +229,15 @@ def _solve_restricted(
         b, diagonal = np.pad(b, (0, slacks)), np.pad(diagonal, (0, slacks))
         linear = np.append(linear, prices[with_slack])
 
-    result = solve_quadratic(sp.diags_array(diagonal / unit), linear / unit, A, b)
-    if result.status in _INFEASIBLE and np.isinf(prices[0]):
-        raise _not_separable(classes)
+    result = solve_quadratic(sp.diags_array(diagonal / unit), linear / unit, A, b, regularisation=regularisation)
     found = np.reshape(result.x[: curvature.size], curvature.shape)
-    lower_bound = result.obj_val_dual * unit if result.status in _SOLVED else -np.inf
+    lower_bound = unit * dual_bound(result, diagonal / unit, linear / unit, A, b)
     # An interior point leaves a trace on every constraint; only those that bind keep theirs.
     pushes, gaps = np.asarray(result.z[:count]), np.asarray(result.s[:count])
     multipliers = np.zeros(working.shape)
     multipliers[samples, rivals] = -unit * pushes * (pushes > _BINDING * gaps * pushes.max())
     multipliers[np.arange(len(own)), own] = -multipliers.sum(axis=1)
-    return Prototypes(found[:, :-1], found[:, -1], classes), sp.csr_array(multipliers), lower_bound
+    return _Optimum(Prototypes(found[:, :-1], found[:, -1], classes), sp.csr_array(multipliers), lower_bound)
 
 
 def _not_separable(classes: Integers) -> NotSeparableError:
