@@ -1,5 +1,6 @@
 """The `hebbspike` command."""
 
+import io
 import os
 import sys
 import warnings
@@ -12,6 +13,7 @@ from experiments.commands.raster import raster
 from experiments.commands.reproduce import reproduce
 from experiments.commands.sweep import sweep
 from experiments.commands.train import train
+from experiments.output import SPELT_OUT
 
 app = typer.Typer(
     help="How precise must spike timing be for a single-spike network to classify as well as the exact optimizer?",
@@ -27,6 +29,9 @@ for command in (sweep, raster, train, predict, reproduce, bench):
 def main() -> None:
     os.environ["MPLBACKEND"] = "Agg"
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"  # type: ignore[assignment]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELT_OUT)
     try:
         app()
     except (ValueError, OSError) as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,20 @@ if TYPE_CHECKING:
 
 # A plain number, such as the label -1, is no formula.
 _FORMULA = re.compile(r"^(?=\s*[=+\-@].|[\t\r].)(?![+-]\d+(?:\.\d+)?\Z)", re.S)
+# An error handler for text streams whose encoding lacks our symbols, as cp1252 does.
+SPELT_OUT = "hebbspike.spelt_out"
+_SPELLINGS = str.maketrans(
+    {"τ": "tau", "σ": "sigma", "κ": "kappa", "ν": "nu", "δ": "delta", "θ": "theta", "ρ": "rho", "Σ": "Sum", "∞": "inf"}
+    | {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "²": "^2", "√": "sqrt ", "‖": "||", "…": "..."}
+)
+
+
+def _spell_out(error: Any) -> tuple[str, int]:
+    text = error.object[error.start : error.end].translate(_SPELLINGS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error(SPELT_OUT, _spell_out)
 
 
 def numbered_paths(stem: str, suffix: str = "") -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Spike codes, the Brian2 network and its closed form, and rasters."""
 
+from spiking import brian_import  # noqa: F401 (before any module that imports Brian2)
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.exchange import to_nir
 from spiking.first_spikes import FirstSpikes

@@ -1,4 +1,4 @@
-"""Running Brian2 from a library: choice of target, the user's device, and interruptions."""
+"""Running Brian2 from a library: choice of target, the user's device, threads, and interruptions."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from threading import RLock
 from typing import Any
 
 import psutil
@@ -20,8 +21,23 @@ _devices = import_module("brian2.devices.device")
 _WORK_WORTH_COMPILING = 3e9
 _MOST_GARBAGE_BYTES = 200e6
 _resident_when_collected = 0
+# Brian2's device, parser and caches belong to the process.
+_BRIAN2 = RLock()
 
 
+@contextmanager
+def one_thread_at_a_time() -> Iterator[None]:
+    """For all work in Brian2. It serves as a decorator too."""
+    with _BRIAN2:
+        yield
+
+
+def use_target(target: Any) -> None:
+    """Set Brian2's `codegen.target`, in a process that works for another."""
+    prefs.codegen.target = target
+
+
+@one_thread_at_a_time()
 def code_object_class(work: float) -> Any:
     """The target in Brian2's `codegen.target` preference; under "auto", NumPy for all but large jobs."""
     device = _devices.get_device()
@@ -36,31 +52,18 @@ def code_object_class(work: float) -> Any:
 @contextmanager
 def runtime_device() -> Iterator[None]:
     """Simulate here and now, even if the user has set a standalone device."""
-    # `set_device` would activate the user's device again on the way back, and queue work on it.
-    theirs = _devices.get_device()
-    vars(_devices)["active_device"] = _devices.runtime_device
-    try:
-        yield
-    finally:
-        vars(_devices)["active_device"] = theirs
-
-
-@contextmanager
-def own_random_state(seeds: Any) -> Iterator[None]:
-    """Seed Brian2's `xi` and `rand`, which draw from NumPy's global generator, and then put the user's state back."""
-    device = _devices.runtime_device
-    theirs = device.get_random_state()
-    # Compiled code frees these buffers when it refills them, and the user's must outlive this run.
-    device.rand_buffer[:] = device.randn_buffer[:] = 0
-    device.seed(seeds.view("<u4"))
-    try:
-        yield
-    finally:
-        device.set_random_state(theirs)
+    with one_thread_at_a_time():
+        # `set_device` would activate the user's device again on the way back, and queue work on it.
+        theirs = _devices.get_device()
+        vars(_devices)["active_device"] = _devices.runtime_device
+        try:
+            yield
+        finally:
+            vars(_devices)["active_device"] = theirs
 
 
 def run_to_the_end(network: Network, clock: Clock, steps: int, is_done: Callable[[], bool] | None = None) -> None:
-    """Run for `steps` or until done. Raise if cut short: Brian2 swallows the first Ctrl-C and returns normally."""
+    """Run for `steps` or until done. Raise if cut short: Brian2's own handler, if set, swallows the first Ctrl-C."""
     began = network.t
     if is_done is not None:
         network.add(NetworkOperation(lambda: is_done() and network.stop(), clock=clock, when="after_end", name="stop"))

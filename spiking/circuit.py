@@ -14,6 +14,7 @@ import numpy as np
 from brian2 import NeuronGroup, SpikeGeneratorGroup
 
 from classifier.margins import Floats
+from spiking.brian_runtime import one_thread_at_a_time
 from spiking.codes import SpikeCode
 from spiking.race import Race
 from spiking.spike_bins import Bins
@@ -47,6 +48,7 @@ class Circuit(DecidingWiring):
     s // copies.
     """
 
+    @one_thread_at_a_time()
     def __init__(
         self,
         code: SpikeCode,
@@ -65,8 +67,9 @@ class Circuit(DecidingWiring):
         self.layer_of = np.tile(np.repeat(np.arange(len(races)), sizes), copies)
         self.prototype_of = np.tile(np.concatenate([np.arange(size) for size in sizes]), copies)
 
+        timetable = self._timetable(bins, self.trial_steps, copies)
         self.proximity = self._proximity_layer(code, races)
-        inputs = self._input_layer(copies * bins.shape[1], *self._timetable(bins, self.trial_steps, copies))
+        inputs = self._input_layer(copies * bins.shape[1], *timetable)
         self._wire_inputs(inputs, np.vstack([race.prototypes.weights for race in races]))
         self.output = self._winner_take_all(races, readouts)
 

@@ -6,6 +6,7 @@ import logging
 import re
 from typing import Any
 
+import numpy as np
 from brian2 import NumpyCodeObject
 from brian2.codegen.generators.numpy_generator import NumpyCodeGenerator
 from numba import uint32
@@ -52,6 +53,26 @@ class NumpyTarget(NumpyCodeObject):
         # A spike generator searches its 32-bit times for a 64-bit one, and NumPy would widen them all at every step.
         code = getattr(self.code, block, "").replace("_timebin, side=", "_numpy.int32(_timebin), side=").strip()
         return compile(code, "(string)", "exec") if code and "EMPTY_CODE_BLOCK" not in code else None
+
+
+def seeded_target(rng: np.random.RandomState) -> type[NumpyTarget]:
+    """A target whose `xi`, `rand`, `randn` and `poisson` draw from `rng`. Brian2's draw from NumPy's global one."""
+
+    def shape(neurons: Any) -> Any:
+        return np.shape(neurons) or None  # shared code asks for one number
+
+    draws = {
+        "rand": lambda neurons: rng.random_sample(shape(neurons)),
+        "randn": lambda neurons: rng.standard_normal(shape(neurons)),
+        "poisson": lambda mean, neurons: rng.poisson(mean, shape(neurons)),
+    }
+
+    class SeededTarget(NumpyTarget):
+        def variables_to_namespace(self) -> None:
+            super().variables_to_namespace()
+            self.namespace |= {name: draw for name, draw in draws.items() if name in self.namespace}
+
+    return SeededTarget
 
 
 def _is_not_about_our_minimum(record: logging.LogRecord) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from brian2 import Clock, Network, NeuronGroup, Quantity, SpikeGeneratorGroup, Synapses, ms
 
+from classifier.errors import TooLargeError
 from classifier.margins import Integers
 from spiking.codes import RankOrderCode, SpikeCode
 from spiking.numpy_target import NumpyTarget
@@ -18,6 +19,16 @@ _LATENCY_PATHWAYS = {"excite": "current_post += w * per_window"}
 # The shunt comes second, so that spikes of one bin do not weaken each other.
 _RANK_PATHWAYS = {"excite": "v_post += w * sensitivity_post", "shunt": "sensitivity_post *= desensitisation"}
 _RATE_PATHWAYS = {"excite": "v_post += w * sensitivity_post * per_spike"}
+MOST_IN_A_NETWORK = 2**31 - 1
+
+
+def check_countable(count: int, what: str) -> None:
+    """Brian2 numbers steps, neurons, synapses and spikes in 32 bits, and lets them wrap round without a word."""
+    if count > MOST_IN_A_NETWORK:
+        raise TooLargeError(
+            f"One Brian2 network would have {count:,} {what}; the limit is {MOST_IN_A_NETWORK:,}. "
+            "Use fewer samples at a time."
+        )
 
 
 def shunt_lag(substeps: int) -> int:
@@ -47,12 +58,15 @@ class Wiring:
         self, bins: Bins, trial_steps: int, copies: int = 1, first_step: int = 0
     ) -> tuple[Integers, Quantity]:
         """The input spikes in order of time. Sample s goes to copy s % copies in trial s // copies."""
+        check_countable(first_step + -(-bins.shape[0] // copies) * trial_steps, "clock steps")
         samples, inputs, in_trial = spike_list(bins)
         steps = first_step + samples // copies * trial_steps + in_trial
         in_time = np.argsort(steps, kind="stable")
         return (samples % copies * bins.shape[1] + inputs)[in_time], steps[in_time] * self.clock.dt
 
     def _input_layer(self, count: int, neurons: Integers, times: Quantity) -> SpikeGeneratorGroup:
+        check_countable(count, "input neurons")
+        check_countable(len(neurons), "input spikes")
         layer = SpikeGeneratorGroup(
             count, neurons, times, sorted=True, clock=self.clock, name="input", codeobj_class=self._target
         )
@@ -60,6 +74,7 @@ class Wiring:
         return layer
 
     def _neurons(self, name: str, count: int, model: Any, **options: Any) -> NeuronGroup:
+        check_countable(count, f"neurons in {name}")
         group = NeuronGroup(count, model, name=name, **options, **self._shared_options())
         self.network.add(group)
         return group
@@ -75,6 +90,7 @@ class Wiring:
         model: str = "",
         **options: Any,
     ) -> Synapses:
+        check_countable(len(sources), f"synapses in {name}")
         synapses = Synapses(source, target, model, on_pre=on_pre, name=name, **options, **self._shared_options())
         # Wiring happens once, and is not worth a compilation.
         synapses.codeobj_class = self._target and NumpyTarget

@@ -9,15 +9,18 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import psutil
 from joblib import Parallel, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-# Brian2 has global state, and a Dask worker may have several threads.
+from spiking.brian_runtime import use_target
+
+# A cell sets the process's BLAS limit and warning filters, and a Dask worker may have several threads.
 _ONE_CELL_A_PROCESS = threading.Lock()
 _CONNECTION_SECONDS = 10
 
@@ -38,19 +41,18 @@ def _perform(key: Any, function: Callable[[Any], Any], samples: Any) -> tuple[An
         return key, function(samples)
 
 
-def _prepare_worker(target: Any, local: bool) -> None:
-    from brian2 import prefs
-
-    if local:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
-    prefs.codegen.target = target
+def _prepare_worker(target: Any, sweep_pid: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(sweep_pid,), daemon=True).start()
+    use_target(target)
 
 
-def _end_with(parent: int) -> None:
-    """A sweep that is killed cannot end its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _end_with(sweep_pid: int) -> None:
+    """A sweep that is killed cannot end its workers. On Windows, `os.getppid` would go on naming it."""
+    with suppress(psutil.NoSuchProcess):
+        sweep = psutil.Process(sweep_pid)
+        while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
     os._exit(1)
 
 
@@ -61,9 +63,8 @@ def in_this_process() -> Iterator[Runner]:
 
 @contextmanager
 def on_cores(n_jobs: int, target: Any) -> Iterator[Runner]:
-    pool = Parallel(
-        n_jobs, return_as="generator_unordered", batch_size=1, initializer=_prepare_worker, initargs=(target, True)
-    )
+    preparation = {"initializer": _prepare_worker, "initargs": (target, os.getpid())}
+    pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, **preparation)
     started = []
 
     def run(tasks: Iterable[Task]) -> Iterator[tuple[Any, Any]]:
@@ -89,8 +90,8 @@ def on_cores(n_jobs: int, target: Any) -> Iterator[Runner]:
 @contextmanager
 def _deaf_to_interrupts() -> Iterator[None]:
     """Workers inherit this as they start. Ctrl-C then reaches the sweep alone, which ends them."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield  # a handler that Python did not set could not be put back
         return
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
@@ -123,7 +124,6 @@ def on_cluster(address: str, target: Any, versions: Callable[[], dict[str, str]]
     with Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False) as client:
         try:
             client.wait_for_workers(1, timeout=6 * _CONNECTION_SECONDS)
-            # This also imports Brian2 in each worker's main thread, the only one in which it can be.
             client.run(_check_versions, versions, ours)
             yield run
         except (KilledWorker, ImportError) as error:
@@ -139,5 +139,5 @@ def _perform_remotely(
     target: Any, versions: Callable[[], dict[str, str]], ours: dict[str, str], key: Any, function: Any, samples: Any
 ) -> tuple[Any, Any]:
     _check_versions(versions, ours)  # a worker may have joined late
-    _prepare_worker(target, False)
+    use_target(target)
     return _perform(key, function, samples)

@@ -13,6 +13,7 @@ import numpy as np
 from brian2 import Equations, NetworkOperation, NeuronGroup
 
 from classifier.margins import Integers
+from spiking.brian_runtime import one_thread_at_a_time
 from spiking.codes import RankOrderCode
 from spiking.draws import generators
 from spiking.nonideal.equations import parsed
@@ -75,6 +76,7 @@ STEPS_DRAWN_AT_ONCE = 32
 class NonIdealCircuit(DecidingWiring):
     """With N prototypes, neuron kN + h of the proximity and output layers stands for prototype h in trial k."""
 
+    @one_thread_at_a_time()
     def __init__(self, layer: Layer, spikes: InputSpikes, deadlines: Integers, target: Any) -> None:
         conditions, trials = layer.conditions, len(spikes.seeds)
         super().__init__(conditions.code, target, conditions.substeps)

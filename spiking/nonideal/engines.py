@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -14,14 +13,16 @@ from sklearn.utils import gen_batches
 from classifier.errors import TooLargeError
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
-from spiking.brian_runtime import code_object_class, own_random_state, run_to_the_end, runtime_device
+from spiking.brian_runtime import code_object_class, run_to_the_end, runtime_device
 from spiking.engines import check_events, check_potentials, joined
 from spiking.nonideal.circuit import STEPS_DRAWN_AT_ONCE, NonIdealCircuit
 from spiking.nonideal.closed_form import compute
 from spiking.nonideal.conditions import Conditions
+from spiking.nonideal.equations import draws_random_numbers
 from spiking.nonideal.inputs import InputSpikes, fired
 from spiking.nonideal.layer import Layer
 from spiking.nonideal.simulation import NonIdealSimulation
+from spiking.numpy_target import seeded_target
 from spiking.race import RaceOutcome
 from spiking.spike_bins import Bins
 from spiking.undecided import NO_WINNER
@@ -47,13 +48,8 @@ def simulate(engine: str, layer: Layer, labels: np.ndarray, bins: Bins, potentia
     """One trial for each row of `bins`."""
     conditions, neurons = layer.conditions, len(layer.biases)
     check_engine(engine, conditions)
-    deadlines = layer.deadlines(conditions.code.carried(bins))
+    deadlines = _deadlines(layer, bins)
     steps = layer.steps_until(deadlines)
-    if layer.lead + steps > MOST_STEPS_IN_A_TRIAL:
-        raise TooLargeError(
-            f"A trial would take {layer.lead + steps:,} clock steps of {conditions.step_ms:.3g} ms; the limit is "
-            f"{MOST_STEPS_IN_A_TRIAL:,}. Use a larger dt, or a shorter race_time, delay_spread or readout_precision."
-        )
     updates = len(deadlines) * (layer.lead + steps) * neurons
     if potentials:
         check_potentials(updates)
@@ -66,8 +62,7 @@ def simulate(engine: str, layer: Layer, labels: np.ndarray, bins: Bins, potentia
         events = check_events(updates + len(spikes.trials) * neurons)
         check_memory(_NUMBERS_A_SYNAPSE * most_synapses, "Wiring one trial")
         with runtime_device():
-            # Brian2's two targets draw `xi` in different orders, so the size of the job must not choose between them.
-            run = partial(_run_brian, target=code_object_class(0 if conditions.equations else events))
+            run = partial(_run_brian, target=code_object_class(events))
     per_trial = most_synapses + spikes.width + neurons * STEPS_DRAWN_AT_ONCE
     chunks = list(gen_batches(len(deadlines), max(1, _SYNAPSES_PER_CHUNK // per_trial)))
     outcome = joined([run(layer, spikes.of_trials(c), deadlines[c], steps * potentials) for c in chunks], chunks)
@@ -79,9 +74,21 @@ def simulate(engine: str, layer: Layer, labels: np.ndarray, bins: Bins, potentia
 
 def network(layer: Layer, bins: Bins, target: Any) -> Network:
     """All the trials side by side, not yet run."""
-    spikes = fired(layer.conditions, bins)
-    check_memory(_NUMBERS_A_SYNAPSE * len(spikes.trials) * len(layer.biases), f"Wiring {bins.shape[0]:,} trials")
-    return NonIdealCircuit(layer, spikes, layer.deadlines(layer.conditions.code.carried(bins)), target).network
+    deadlines, spikes = _deadlines(layer, bins), fired(layer.conditions, bins)
+    numbers = _NUMBERS_A_SYNAPSE * len(spikes.trials) * len(layer.biases) + len(deadlines) * spikes.width
+    check_memory(numbers, f"Wiring {bins.shape[0]:,} trials")
+    return NonIdealCircuit(layer, spikes, deadlines, target).network
+
+
+def _deadlines(layer: Layer, bins: Bins) -> Integers:
+    """`Layer.deadlines`, if they are within the limit."""
+    deadlines = layer.deadlines(layer.conditions.code.carried(bins))
+    if (steps := layer.lead + layer.steps_until(deadlines)) > MOST_STEPS_IN_A_TRIAL:
+        raise TooLargeError(
+            f"A trial would take {steps:,} clock steps of {layer.conditions.step_ms:.3g} ms; the limit is "
+            f"{MOST_STEPS_IN_A_TRIAL:,}. Use a larger dt, or a shorter race_time, delay_spread or readout_precision."
+        )
+    return deadlines
 
 
 def _check_no_runaway(layer: Layer, potentials: Floats, crossing_steps: Floats) -> None:
@@ -97,8 +104,11 @@ def _check_no_runaway(layer: Layer, potentials: Floats, crossing_steps: Floats) 
 
 
 def _run_brian(layer: Layer, spikes: InputSpikes, deadlines: Integers, recorded_steps: int, target: Any) -> RaceOutcome:
-    trials, count, own_equations = len(deadlines), len(layer.biases), layer.conditions.equations is not None
-    with runtime_device(), own_random_state(spikes.seeds) if own_equations else nullcontext():
+    trials, count, equations = len(deadlines), len(layer.biases), layer.conditions.equations
+    if equations and draws_random_numbers(equations):
+        # Compiled code can draw only from the generator that the whole process shares.
+        target = seeded_target(np.random.RandomState(spikes.seeds.view("<u4")))
+    with runtime_device():
         circuit = NonIdealCircuit(layer, spikes, deadlines, target)
         options = {"when": "end", "codeobj_class": target}
         racers = SpikeMonitor(circuit.proximity, "crossing", name="proximity_spikes", **options)
@@ -113,7 +123,7 @@ def _run_brian(layer: Layer, spikes: InputSpikes, deadlines: Integers, recorded_
             steps = layer.lead + (recorded_steps or layer.steps_until(deadlines))
             run_to_the_end(circuit.network, circuit.clock, steps, lambda: inhibited[0] == trials and not recorded_steps)
         except BrianObjectException as error:
-            if not own_equations:
+            if not equations:
                 raise
             raise ValueError(f"Brian2 cannot run the equations: {error.__cause__}") from error
         _check_no_runaway(layer, circuit.proximity.v[:], racers.crossing_[:] / circuit.clock.dt_)

@@ -11,11 +11,14 @@ from brian2.core.variables import Constant, Variable
 from brian2.equations.equations import EquationError
 from brian2.equations.unitcheck import check_dimensions
 
+from spiking.brian_runtime import one_thread_at_a_time
+
 GIVEN_NAMES = {"drive": Hz, "bias": 1, "theta": 1, "integrating": 1, "t": second, "dt": second}
 # Brian2 evaluates equations as Python, and a saved model may come from anyone: no strings, attributes or private names.
 _ARITHMETIC = re.compile(r"(?:[A-Za-z]\w*+|(?:\d++\.?+\d*+|\.\d++)|[\s+\-*/%()<>=!:,])*+", re.ASCII)
 
 
+@one_thread_at_a_time()
 def parsed(equations: Any) -> Equations:
     """Equations that define a dimensionless `v` from the input current `drive`."""
     if not isinstance(equations, str):
@@ -41,6 +44,11 @@ def parsed(equations: Any) -> Equations:
         )
     _check_units(model)
     return model
+
+
+def draws_random_numbers(equations: str) -> bool:
+    model = parsed(equations)
+    return bool(model.is_stochastic or model.identifiers & {"rand", "randn", "poisson"})
 
 
 def _check_units(model: Equations) -> None:

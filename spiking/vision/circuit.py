@@ -13,6 +13,7 @@ import numpy as np
 from brian2 import NeuronGroup, Quantity, TimedArray
 
 from classifier.margins import Floats, Integers
+from spiking.brian_runtime import one_thread_at_a_time
 from spiking.circuit import Circuit
 from spiking.codes import SpikeCode
 from spiking.race import Race
@@ -22,7 +23,7 @@ from spiking.vision.firing import Firing
 from spiking.vision.layers import Maps, Stack
 from spiking.vision.pixels import Images
 from spiking.vision.synapses import Connections, map_connections, pool_connections, separable
-from spiking.wiring import run_in_order
+from spiking.wiring import check_countable, run_in_order
 
 _TRIAL = """
 spent : integer
@@ -63,6 +64,7 @@ _RANK = {"excite": "v_post += w * sensitivity_post", "shunt": "sensitivity_post 
 class VisionCircuit(Circuit):
     """One circuit, which sees the images in turn. `layers` holds the spiking groups before the proximity neurons."""
 
+    @one_thread_at_a_time()
     def __init__(self, stack: Stack, images: Images, code: SpikeCode, race: Race, readout: str, target: Any) -> None:
         self._stack, self._images, self._sigma = stack, images, code.sigma_
         self.layers: dict[str, NeuronGroup] = {}
@@ -72,6 +74,7 @@ class VisionCircuit(Circuit):
 
     def _proximity_layer(self, code: SpikeCode, races: Sequence[Race]) -> NeuronGroup:
         self.trial_steps += self._stack.lead_steps
+        check_countable(len(self._images) * self.trial_steps, "clock steps")
         layer = super()._proximity_layer(code, races)
         layer.n_bins = self._stack.lead_steps + self._sigma
         return layer
