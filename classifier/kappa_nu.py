@@ -20,10 +20,12 @@ from classifier.margins import Floats, Integers, Prototypes
 from classifier.parameters import check_choice, check_positive
 from classifier.schedules import SCHEDULES, single_steps
 from classifier.substrate import SubstrateMaker
+from classifier.switches import check_unused
 from classifier.training import random_generator
 
 # The rule compares every sample with every other, so time and memory grow with M².
 MOST_SAMPLES = 5000
+SINGLE_STEP_ONLY = ("schedule", "tol")
 
 
 class KappaNuClassifier(AdaptiveClassifier):
@@ -48,7 +50,7 @@ class KappaNuClassifier(AdaptiveClassifier):
     max_seconds : float or None
         Stop, with a warning, at the first step after this time.
     tol : float
-        Single steps that lower the criterion by less than this share are not taken.
+        For the single step: one that lowers the criterion by less than this share is not taken.
     random_state : int, RandomState or None
         Seeds the random schedule and the start from one prototype a class.
 
@@ -141,6 +143,8 @@ class KappaNuClassifier(AdaptiveClassifier):
         check_choice("schedule", self.schedule, SCHEDULES)
         check_choice("start", self.start, ("nearest", "classes"))
         check_positive("tol", self.tol)
+        if self.step == "joint":
+            check_unused(self, SINGLE_STEP_ONLY, "with step='joint', which moves all neurons at once to the optimum")
         if substrate is not None and self.step == "joint":
             raise ValueError("The joint step is not local, so it cannot be learnt in the network. Use step='single'.")
         if len(X) > MOST_SAMPLES:

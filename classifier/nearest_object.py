@@ -12,6 +12,7 @@ from classifier.dissimilarities import Metric
 from classifier.margins import Floats, Integers
 from classifier.object_base import ObjectClassifier
 from classifier.rollback import all_or_nothing
+from classifier.switches import check_flag
 
 
 def condense(D: Floats, y: Integers, order: Integers) -> Integers:
@@ -65,10 +66,12 @@ class NearestObjectClassifier(ObjectClassifier):
     @all_or_nothing
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Keep the training objects, or a condensed set of them."""
+        check_flag("condensed", self.condensed)
+        rng = check_random_state(self.random_state)
         objects, matrix, indices = self._training_set(X, y)
         kept: Integers = np.arange(len(indices))
         if self.condensed:
-            kept = condense(self._remoteness(matrix), indices, check_random_state(self.random_state).permutation(kept))
+            kept = condense(self._remoteness(matrix), indices, rng.permutation(kept))
         self._keep(kept, objects, indices)
         return self
 

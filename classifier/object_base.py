@@ -25,6 +25,7 @@ from classifier.dissimilarities import (
 )
 from classifier.margins import Floats, Integers
 from classifier.parameters import check_choice
+from classifier.switches import check_flag
 
 
 class ObjectClassifier(ClassifierMixin, BaseEstimator):
@@ -99,8 +100,7 @@ class ObjectClassifier(ClassifierMixin, BaseEstimator):
     def _check_metric(self) -> None:
         if not callable(self.metric):
             check_choice("metric", self.metric, ("precomputed", *METRICS))
-        if not isinstance(self.similarity, bool | np.bool_):
-            raise ValueError(f"similarity must be True or False, got {self.similarity!r}.")
+        check_flag("similarity", self.similarity)
         if self.similarity and self.metric in METRICS:
             raise ValueError(f"similarity must be False for the metric {self.metric!r}, which is a distance.")
 

@@ -21,6 +21,7 @@ from classifier.parameters import check_choice, check_count, check_positive
 from classifier.rollback import all_or_nothing
 from classifier.support_programme import ProgrammeSolver, solve_support_programme
 from classifier.support_search import left_out_proximities, search_criterion, search_support, solve_pseudo_inverse
+from classifier.switches import check_unused
 
 METHODS = ("hebbian", "exact", "pseudo-inverse", "search")
 # Objects × classes. The QP solver factorises a dense block of objects × objects for each class, many times over.
@@ -118,17 +119,18 @@ class SupportObjectClassifier(ObjectClassifier):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Choose the support objects and their weights."""
+        self.check_settings(relearnt=False)
         self._fit(X, y)
         return self
 
     def fit_potentials(self, X: Any, y: ArrayLike) -> Floats:
-        """`fit(X, y).potentials(X)`, without computing any distance twice."""
+        """`fit(X, y).potentials(X)`, without computing any distance twice, for `margin_learner` to learn from."""
+        self.check_settings(relearnt=True)
         return self._fit(X, y)[:, self.support_]
 
     @all_or_nothing
     def _fit(self, X: Any, y: ArrayLike) -> Floats:
         """Returns the potentials between all the training objects."""
-        self._check_settings()
         learner = self.margin_learner()
         objects, matrix, indices = self._training_set(X, y)
         self.scale_ = None if self.similarity else float(self.scale or default_scale(matrix))
@@ -209,9 +211,15 @@ class SupportObjectClassifier(ObjectClassifier):
             for j in np.argsort(margins, kind="stable")[: check_count("count", count)]
         ]
 
-    def _check_settings(self) -> None:
+    def check_settings(self, relearnt: bool) -> None:
+        """If the weights are `relearnt`, as they are from spikes, the programme is solved whatever the method."""
         check_choice("method", self.method, METHODS)
         check_positive("power", self.power)
+        self.margin_learner()
+        if self.method == "exact":
+            check_unused(self, ["tol"], "with method='exact', which does not use the Hebbian rule")
+        elif self.method != "hebbian" and not relearnt:
+            check_unused(self, ["C", "tol"], f"with method={self.method!r}, which solves no quadratic program")
         if self.scale is not None:
             check_positive("scale", self.scale)
             if self.similarity:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from classifier import SupportObjectClassifier, TooLargeError
 from classifier.parameters import check_choice
+from classifier.switches import check_flag
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.engines import ENGINES
 from spiking.noise import Noise
@@ -34,7 +33,7 @@ def testing_conditions(model: SpikingClassifier, code: SpikeCode) -> Conditions:
     check_choice("engine", model.engine, ENGINES)
     check_choice("readout", model.readout, READOUTS)
     check_choice("decision", model.decision, DECISIONS)
-    _check_flag("dale", model.dale)
+    check_flag("dale", model.dale)
     noise, lif = _noise(model), model.decision == "lif"
     levels = noise.levels("testing")
     if model.equations is not None:
@@ -59,13 +58,17 @@ def check_settings(model: SpikingClassifier) -> None:
     code = model.code or LatencyCode()
     check_engine(model.engine, testing_conditions(model, code))
     check_choice("train_on", model.train_on, ("quantised", "unquantised"))
-    _check_flag("learn_in_network", model.learn_in_network)
+    check_flag("learn_in_network", model.learn_in_network)
     training = training_conditions(model, code)
     if model.train_on == "unquantised" and training.changes_values:
         raise ValueError(
             "train_on='unquantised' trains without spikes, so neither their noise nor a leak could act in training. "
             "Use train_on='quantised', or Noise(during='testing') with decision='race'."
         )
+    if model.preprocessing is not None and not hasattr(model.preprocessing, "fit_transform"):
+        raise ValueError(f"preprocessing must be a transformer, got {model.preprocessing!r}.")
+    if isinstance(model.learner, SupportObjectClassifier):
+        model.learner.check_settings(relearnt=model.train_on == "quantised" or not isinstance(code, LatencyCode))
     on_objects = isinstance(model.learner, SupportObjectClassifier)
     if model.learn_in_network and (on_objects or model.train_on == "unquantised" or model.engine != "brian2"):
         raise ValueError(
@@ -95,8 +98,3 @@ def _noise(model: SpikingClassifier) -> Noise:
     if not isinstance(model.noise, Noise | None):
         raise ValueError(f"noise must be a Noise, such as Noise(jitter=1), got {model.noise!r}.")
     return model.noise or Noise()
-
-
-def _check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}.")

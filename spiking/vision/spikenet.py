@@ -18,6 +18,7 @@ from classifier.base import check_several_classes
 from classifier.margins import Floats
 from classifier.parameters import check_count, check_positive
 from classifier.rollback import all_or_nothing
+from classifier.switches import check_flag
 from classifier.training import random_generator
 from spiking.brian_runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
@@ -219,6 +220,9 @@ class SpikeNetFrontEnd(FrontEnd):
     def _grow(self, images: Images, y: Any, precision: Precision) -> Self:
         plan, rng = planned(self, images.shape[1:]), random_generator(self.random_state)
         gain = 1.0 if self.detail_gain is None else check_positive("detail_gain", self.detail_gain)
+        check_flag("progress", self.progress)
+        if gain != 1 and not plan.details:
+            raise ValueError(f"detail_gain={gain:g} would have no effect without detail maps. Set detail_maps.")
         stack = grown_stack(images, plan, precision, rng)
         if self.detail_gain is None and y is not None and type_of_target(y) in ("binary", "multiclass"):
             gain = balance.detail_gain(stack, images, _labels(y, images), rng, self.progress)

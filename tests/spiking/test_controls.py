@@ -130,8 +130,13 @@ def test_own_equations_with_a_synaptic_filter_follow_their_solution():
     np.testing.assert_allclose(model.simulate([x / 16]).potentials[0, 128], charges - charges.mean(), atol=1e-6)
 
 
-def test_own_stochastic_equations_are_seeded_and_leave_numpy_alone(wine):
-    model = SpikingClassifier(equations="dv/dt = drive + 0.02 * theta * xi / sqrt(ms) : 1", dt=1).fit(*wine)
+@pytest.mark.parametrize(
+    "noise",
+    ["xi / sqrt(ms) : 1", "kick / ms : 1\nkick = rand() - poisson(0.5) : 1 (constant over dt)"],
+    ids=["xi", "rand"],
+)
+def test_own_stochastic_equations_are_seeded_and_leave_numpy_alone(wine, noise):
+    model = SpikingClassifier(equations=f"dv/dt = drive + 0.02 * theta * {noise}", dt=1).fit(*wine)
     before = str(np.random.get_state())  # noqa: NPY002
     first = model.simulate(wine[0][[0, 0]]).decision_times_ms
     assert str(np.random.get_state()) == before  # noqa: NPY002

@@ -6,11 +6,12 @@ import signal
 import brian2
 import numpy as np
 import pytest
-from brian2 import Network, NetworkOperation, SpikeMonitor, StateMonitor, ms
+from brian2 import Network, NetworkOperation, NumpyCodeObject, SpikeMonitor, StateMonitor, ms
 
 from classifier import ExactClassifier, HebbianClassifier, NearestNeighbourClassifier, TooLargeError
-from spiking import LatencyCode, RankOrderCode, SpikingClassifier, brian_runtime, engines
+from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier, brian_runtime, engines
 from spiking.circuit import Circuit
+from spiking.plastic_circuit import PlasticCircuit
 
 both = pytest.mark.parametrize("Code", [LatencyCode, RankOrderCode])
 each_engine = pytest.mark.parametrize("engine", ["brian2", "analytic"])
@@ -110,7 +111,10 @@ def test_users_can_monitor_the_plain_network(Code, wine, caplog, monkeypatch):
     assert not [record for record in caplog.records if record.levelno >= logging.INFO]
 
 
-def test_ctrl_c_is_never_taken_for_a_finished_run(wine, monkeypatch):
+@pytest.mark.parametrize("brians_handler", [True, False])
+def test_ctrl_c_is_never_taken_for_a_finished_run(wine, monkeypatch, request, brians_handler):
+    theirs = signal.signal(signal.SIGINT, brian2._int_handler if brians_handler else signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, theirs))
     run = Network.run
 
     def interrupted(network, *args, **options):
@@ -123,7 +127,7 @@ def test_ctrl_c_is_never_taken_for_a_finished_run(wine, monkeypatch):
     model = SpikingClassifier().fit(*wine)
     with monkeypatch.context() as patch:
         patch.setattr(Network, "run", interrupted)
-        with pytest.raises(KeyboardInterrupt, match="stopped after"):
+        with pytest.raises(KeyboardInterrupt, match="stopped after" if brians_handler else None):
             model.predict(wine[0])
     assert model.score(*wine) > 0.95
 
@@ -158,6 +162,27 @@ def test_too_many_potentials_are_refused(digits):
     model = SpikingClassifier(LatencyCode(1, 50_000)).fit(*digits)
     with pytest.raises(TooLargeError, match="potentials"):
         model.simulate(digits[0], potentials=True)
+
+
+def test_steps_that_would_wrap_round_in_32_bits_are_refused():
+    code, learner, X = LatencyCode(1, 100_000), NearestNeighbourClassifier(), np.tile([[3, 9]], (22_000, 1))
+    model = SpikingClassifier(code, learner).fit([[0, 9], [9, 0]], [0, 1])
+    network = model.build_network(X[:10_000])
+    network.run(1 * ms)
+    assert network["input"].variables["_timebins"].get_value()[-1] // model.trial_ms_ == 9999
+
+    bars, front_end = np.array([np.eye(8), np.eye(8)[::-1]]), SpikeNetFrontEnd("classic", grid=2)
+    seeing = SpikingClassifier(code, learner, front_end).fit(bars, [0, 1])
+    fine = SpikingClassifier(LatencyCode(1, 1), learner, race_time=1e5, dt=2e-5).fit([[0, 9], [9, 0]], [0, 1])
+    learning = PlasticCircuit(model.code_, np.ones((2, 2), dtype=bool), np.zeros(2), NumpyCodeObject)
+    for build in (
+        lambda: model.build_network(X[:11_000]),
+        lambda: seeing.build_network(np.tile(bars, (3000, 1, 1))),
+        lambda: fine.build_network(X[:1]),
+        lambda: learning.run(model.code_.encode(X), print),
+    ):
+        with pytest.raises(TooLargeError, match="clock steps"):
+            build()
 
 
 def test_many_small_runs_leave_no_networks_behind(monkeypatch):
