@@ -25,7 +25,7 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Make the differences between neighbours of one class uncorrelated and of one size (note 28).
 
     The output is centred, with a mean squared length of 1, which suits a polynomial expansion and a C near 1.
-    Neighbours are found in the units of the input, so its features should be on comparable scales.
+    Neighbours are found with each feature in units of its range, so the input's own units do not matter.
 
     Parameters
     ----------
@@ -35,7 +35,7 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     mean_ : (n,) array
     mixing_ : (n, n) array
-        The output is (x − mean_) @ mixing_, so the metric Λ of appendix A is mixing_ @ mixing_.
+        The output is (x − mean_) @ mixing_, so the metric Λ of appendix A is mixing_ @ mixing_.T.
     """
 
     def __init__(self, n_neighbours: int = 5) -> None:
@@ -49,15 +49,16 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_classification_targets(labels)
         width = samples.shape[1]
         check_memory(4 * width**2, f"Whitening {width:,} features")
-        scatter = np.zeros((width, width))
-        for members in (samples[labels == label] for label in np.unique(labels)):
+        scatter, ranges = np.zeros((width, width)), np.ptp(samples, axis=0)
+        ranges[ranges == 0] = ranges.max() or 1.0
+        for members in (samples[labels == label] / ranges for label in np.unique(labels)):
             if len(members) > 1:
                 search = NearestNeighbors(n_neighbors=min(wanted, len(members) - 1)).fit(members)
                 for neighbours in search.kneighbors(return_distance=False).T:
                     differences = members[neighbours] - members
                     scatter += differences.T @ differences
         variances, axes = np.linalg.eigh(scatter)
-        mixing = axes / np.sqrt(np.maximum(variances, _RIDGE * variances.mean() or 1.0)) @ axes.T
+        mixing = axes / np.sqrt(np.maximum(variances, _RIDGE * variances.mean() or 1.0)) @ axes.T / ranges[:, None]
         self.mean_ = samples.mean(axis=0)
         self.mixing_ = mixing / (np.sqrt((samples @ mixing).var(axis=0).sum()) or 1.0)
         return self
