@@ -25,7 +25,7 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Make the differences between neighbours of one class uncorrelated and of one size (note 28).
 
     The output is centred, with a mean squared length of 1, which suits a polynomial expansion and a C near 1.
-    Neighbours are found with each feature in units of its range, so the input's own units do not matter.
+    Before neighbours are found, a feature whose range is less than half the widest is stretched to match it.
 
     Parameters
     ----------
@@ -50,15 +50,15 @@ class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         width = samples.shape[1]
         check_memory(4 * width**2, f"Whitening {width:,} features")
         scatter, ranges = np.zeros((width, width)), np.ptp(samples, axis=0)
-        ranges[ranges == 0] = ranges.max() or 1.0
-        for members in (samples[labels == label] / ranges for label in np.unique(labels)):
+        stretch = np.divide(ranges.max(), ranges, out=np.ones(width), where=(ranges > 0) & (ranges < ranges.max() / 2))
+        for members in (samples[labels == label] * stretch for label in np.unique(labels)):
             if len(members) > 1:
                 search = NearestNeighbors(n_neighbors=min(wanted, len(members) - 1)).fit(members)
                 for neighbours in search.kneighbors(return_distance=False).T:
                     differences = members[neighbours] - members
                     scatter += differences.T @ differences
         variances, axes = np.linalg.eigh(scatter)
-        mixing = axes / np.sqrt(np.maximum(variances, _RIDGE * variances.mean() or 1.0)) @ axes.T / ranges[:, None]
+        mixing = axes / np.sqrt(np.maximum(variances, _RIDGE * variances.mean() or 1.0)) @ axes.T * stretch[:, None]
         self.mean_ = samples.mean(axis=0)
         self.mixing_ = mixing / (np.sqrt((samples @ mixing).var(axis=0).sum()) or 1.0)
         return self

@@ -79,7 +79,7 @@ def test_symbols_are_spelt_out_only_where_the_output_lacks_them(monkeypatch, enc
 
 
 def test_threads_share_no_random_state(wine):
-    equations = "dv/dt = drive + 0.3 * xi / sqrt(16 * ms) : 1"
+    equations = "dv/dt = drive + theta * xi / sqrt(16 * ms) : 1"
     noisy = SpikingClassifier(LatencyCode(4, 16), equations=equations, dt=1).fit(*wine)
     models = [noisy, SpikingClassifier(LatencyCode(4, 16)).fit(*wine)] * 2
     alone, drawn = [model.predict(wine[0]) for model in models[:2]] * 2, []

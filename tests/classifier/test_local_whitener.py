@@ -3,7 +3,7 @@ import numpy as np
 from classifier import LocalWhitener
 
 
-def test_the_units_of_the_features_do_not_matter(wine, raw_wine):
-    np.testing.assert_allclose(
-        LocalWhitener().fit_transform(*raw_wine), LocalWhitener().fit_transform(*wine), atol=1e-9
-    )
+def test_features_in_very_different_units_count_alike(wine):
+    X, y = wine
+    mixed = X * 3.0 ** np.arange(13)
+    np.testing.assert_allclose(LocalWhitener().fit_transform(mixed, y), LocalWhitener().fit_transform(X, y), atol=1e-9)

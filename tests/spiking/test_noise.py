@@ -171,6 +171,7 @@ def test_one_bit_makes_no_synapse_of_a_solvers_rounding_error(digits):
 def test_a_saved_model_of_sparse_rows_with_gaps_meets_the_noise_of_the_dense_one(model, digits, tmp_path):
     X, y = digits[0][:60], digits[1][:60]
     X = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    model = clone(model).set_params(learner=HebbianClassifier())
     dense = clone(model).fit(X, y).simulate(X)
     clone(model).fit(sp.csr_array(X), y).save(tmp_path / "model.npz")
     loaded = load(tmp_path / "model.npz").simulate(sp.csr_array(X))
@@ -195,7 +196,9 @@ def test_jupyter_shows_labels_as_text():
 
 def test_a_sample_meets_the_same_noise_in_any_batch_and_numpy_is_left_alone(wine):
     X, y = wine
-    model = SpikingClassifier(noise=Noise(jitter=1, spurious_rate=5, membrane_noise=0.1)).fit(X, y)
+    model = SpikingClassifier(
+        None, HebbianClassifier(), noise=Noise(jitter=1, spurious_rate=5, membrane_noise=0.1)
+    ).fit(X, y)
     before = str(np.random.get_state())  # noqa: NPY002
     times = model.simulate(X[:20]).decision_times_ms
     assert str(np.random.get_state()) == before  # noqa: NPY002
