@@ -34,15 +34,9 @@ class CalibrationSet:
             raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
         if (self.groups is None) != (more.groups is None):
             raise ValueError("groups must be given with all of the samples, or with none.")
-        parts = [self.X, more.X]
-        X = (
-            sp.vstack(list(map(sp.csr_array, parts)), format="csr")
-            if any(map(sp.issparse, parts))
-            else np.vstack(parts)
-        )
         groups = None if self.groups is None or more.groups is None else np.append(self.groups, more.groups)
         labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
-        return CalibrationSet(X, labels, weights, groups, self.classes)
+        return CalibrationSet(stacked(self.X, more.X), labels, weights, groups, self.classes)
 
     def of_classes(self, classes: Any) -> CalibrationSet:
         """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""
@@ -81,6 +75,13 @@ class DistinctSamples(NamedTuple):
         copies = np.bincount(merged, given if are_counts else None).astype(np.int64)
         shares = sp.csr_array((weights[used] / totals[merged], (used, merged)), shape=(len(y), len(first)))
         return cls(calibration.X, used[first], y[used[first]], totals, copies / np.gcd.reduce(copies), shares)
+
+
+def stacked(*parts: Samples) -> Samples:
+    """Their rows in turn, sparse if any part is."""
+    if any(map(sp.issparse, parts)):
+        return sp.vstack(list(map(sp.csr_array, parts)), format="csr")
+    return np.vstack(parts)
 
 
 def row_groups(X: Samples) -> Integers:

@@ -42,7 +42,7 @@ class Indistinguishable:
 
     def __str__(self) -> str:
         summary = (
-            f"Pairs of different classes within 2√n = {self.limit:.3g} precisions: {self.n_pairs:,}, among "
+            f"Pairs of different classes within 2 sqrt(n) = {self.limit:.3g} precisions: {self.n_pairs:,}, among "
             f"{len(self.rows):,} of the {len(self.distances):,} samples. Nearest rivals (rows from 0): "
         )
         closest = np.argsort(self.distances, kind="stable")[: 2 * _PAIRS_SHOWN]

@@ -17,10 +17,9 @@ from classifier.history import History
 from classifier.joint_step import joint_steps
 from classifier.limits import Budget, check_memory
 from classifier.margins import Floats, Integers, Prototypes
-from classifier.parameters import check_choice, check_positive
+from classifier.parameters import check_choice, check_positive, check_unused
 from classifier.schedules import SCHEDULES, single_steps
 from classifier.substrate import SubstrateMaker
-from classifier.switches import check_unused
 from classifier.training import random_generator
 
 # The rule compares every sample with every other, so time and memory grow with M².

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
 from classifier.adaptive import AdaptiveClassifier, Earlier
@@ -216,6 +216,7 @@ class MarginClassifier(AdaptiveClassifier):
         """The samples to learn from, once the settings have been checked against them."""
         hard = not self._chooses_C and np.isinf(check_positive('C, unless "auto",', self.C, allow_infinite=True))
         check_choice("loss", self.loss, LOSSES)
+        check_random_state(self.random_state)
         weights = self.weights_of(calibration)
         if hard and self.loss == "softmax":
             raise ValueError('The soft-max has no hard margin: loss="softmax" needs a finite C.')

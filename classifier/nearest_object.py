@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state
 from classifier.dissimilarities import Metric
 from classifier.margins import Floats, Integers
 from classifier.object_base import ObjectClassifier
+from classifier.parameters import check_flag
 from classifier.rollback import all_or_nothing
-from classifier.switches import check_flag
 
 
 def condense(D: Floats, y: Integers, order: Integers) -> Integers:

@@ -24,8 +24,7 @@ from classifier.dissimilarities import (
     warn_if_reversed,
 )
 from classifier.margins import Floats, Integers
-from classifier.parameters import check_choice
-from classifier.switches import check_flag
+from classifier.parameters import check_choice, check_flag
 
 
 class ObjectClassifier(ClassifierMixin, BaseEstimator):

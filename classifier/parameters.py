@@ -1,9 +1,12 @@
 """Checks on estimator parameters, with errors that name the parameter and its value."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from inspect import signature
 from math import isinf
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 
 def check_positive(name: str, value: Any, *, allow_infinite: bool = False) -> float:
@@ -23,3 +26,16 @@ def check_count(name: str, value: Any, *, least: int = 1) -> int:
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_unused(estimator: Any, names: Iterable[str], when: str) -> None:
+    """Refuse any value but the default for parameters that have no effect `when`. Check the values themselves first."""
+    parameters = signature(type(estimator)).parameters
+    for name in names:
+        if (value := getattr(estimator, name)) != (default := parameters[name].default):
+            raise ValueError(f"{name}={value!r} would have no effect {when}. Leave it at {default!r}.")

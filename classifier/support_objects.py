@@ -17,11 +17,10 @@ from classifier.errors import TooLargeError, warn
 from classifier.hebbian import HebbianClassifier
 from classifier.margins import Floats, Integers, Prototypes
 from classifier.object_base import ObjectClassifier
-from classifier.parameters import check_choice, check_count, check_positive
+from classifier.parameters import check_choice, check_count, check_positive, check_unused
 from classifier.rollback import all_or_nothing
 from classifier.support_programme import ProgrammeSolver, solve_support_programme
 from classifier.support_search import left_out_proximities, search_criterion, search_support, solve_pseudo_inverse
-from classifier.switches import check_unused
 
 METHODS = ("hebbian", "exact", "pseudo-inverse", "search")
 # Objects × classes. The QP solver factorises a dense block of objects × objects for each class, many times over.

@@ -22,7 +22,7 @@ ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
     "CalibrationSet": {"groups": None, "classes": None},
     "PrecisionScaler": _BOUNDS,
     "FirstSpikes": {"tau": None},
-    "SpikingClassifier": {"temperature_": None},
+    "SpikingClassifier": {"temperature_": None, "inputs_": None},
     "LatencyCode": _CODE,
     "RankOrderCode": _CODE,
     "PoissonRateCode": _CODE,

@@ -11,12 +11,14 @@ from brian2 import Network
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier import HebbianClassifier, PrototypeClassifier, SupportObjectClassifier
 from classifier.adaptive import AdaptiveClassifier
+from classifier.base import canonical
+from classifier.calibration import stacked
 from classifier.margin_learner import MarginClassifier
 from classifier.margins import Floats, Samples
 from classifier.probabilities import decision_values, probabilities
@@ -90,6 +92,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     ----------
     code_, learner_, front_end_, preprocessing_
         The fitted copies.
+    inputs_
+        What the code was given in training, where `partial_fit` may have to learn its bounds again; or None.
     learning_trial_
         With `learn_in_network`, what `plot_learning_trial` draws.
     temperature_ : float
@@ -106,6 +110,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     >>> model.predict([[7, 1]]).tolist()
     ['b']
     """
+
+    code_: SpikeCode
 
     def __init__(
         self,
@@ -151,6 +157,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         return self._start(X, y, "fit", sample_weight, groups)
 
     @available_if(_adapts)
+    @all_or_nothing
     def partial_fit(
         self,
         X: ArrayLike,
@@ -159,12 +166,16 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Add samples, as the learner does. The code keeps the bounds that it took from the first call."""
+        """Add samples, as the learner does. Bounds that the code learns follow all of the samples so far."""
         if not hasattr(self, "race_"):
             return self._start(X, y, "partial_fit", sample_weight, groups, classes=classes)
         check_settings(self)
         samples = self._samples(X)
-        training.warn_if_outside_bounds(self.code_, samples)
+        if self.inputs_ is None:
+            training.warn_if_outside_bounds(self.code_, samples)
+        else:
+            self.inputs_: Samples | None = stacked(self.inputs_, _own_array(samples))
+            self.code_, self.learner_ = training.with_new_bounds(self, y, sample_weight)
         values = training.training_values(self, self.code_, samples, self.n_batches_ + 1)
         self.learner_.partial_fit(values, y, classes, **training.fit_options(self.learner_, sample_weight, groups))
         self.n_batches_: int = self.n_batches_ + 1
@@ -175,6 +186,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         """Drop samples, numbered as they stand in `learner_.calibration_`."""
         check_is_fitted(self, "race_")
         self.learner_.forget(rows)
+        if self.inputs_ is not None:
+            self.inputs_ = self.inputs_[np.delete(np.arange(self.inputs_.shape[0]), np.asarray(rows, dtype=np.intp))]
         return self._recalibrated()
 
     @available_if(_adapts)
@@ -283,11 +296,13 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     def _start(self, X: Any, y: ArrayLike, method: str, sample_weight: Any, groups: Any, **declared: Any) -> Self:
         check_settings(self)
         front_end = _own_copy("front_end", self.front_end, FrontEnd, None)
-        defaults = (LatencyCode(), HebbianClassifier("auto")) if front_end is None else front_end.default_parts()
+        # Cross-validation would judge the race, which integrate-and-fire neurons do not run.
+        C: Any = 1.0 if self.decision == "lif" else "auto"
+        defaults = (LatencyCode(), HebbianClassifier(C)) if front_end is None else front_end.default_parts()
         code = _own_copy("code", self.code, SpikeCode, defaults[0])
         kind = SupportObjectClassifier if isinstance(self.learner, SupportObjectClassifier) else PrototypeClassifier
         learner = _own_copy("learner", self.learner, kind, defaults[1])
-        steps, preprocessing, lesson = race_steps(self, code), None, None
+        steps, preprocessing, lesson, inputs = race_steps(self, code), None, None, None
         if sample_weight is not None and method == "fit" and not isinstance(learner, MarginClassifier):
             (X, y), sample_weight = training.repeated(learner, X, y, sample_weight), None
         options = training.fit_options(learner, sample_weight, groups)
@@ -307,11 +322,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             else:
                 samples = preprocessing.fit_transform(X, y)
             code.fit(samples, y, sample_weight)
-            if method == "partial_fit" and not (code.high_ > code.low_).any():
-                raise ValueError(
-                    "The first samples are all alike, so the code cannot learn its bounds from them and would stay "
-                    "silent. Give it bounds=(low, high), or begin with a batch that spans the values."
-                )
+            if isinstance(learner, AdaptiveClassifier) and code.bounds is None and not code.recorded_:
+                inputs = _own_array(samples)
             if self.learn_in_network:
                 values, lesson = training.train(self, code, learner, code.encode(samples), y, **options)
             else:
@@ -319,7 +331,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
                 getattr(learner, method)(values, y, **declared, **options)
             race = training.calibrated_race(self, code, learner.prototypes_, values, steps)
         self.preprocessing_, self.front_end_, self.code_, self.learner_ = preprocessing, front_end, code, learner
-        self.race_, self.learning_trial_, self.n_batches_ = race, lesson, 1
+        self.race_, self.learning_trial_, self.n_batches_, self.inputs_ = race, lesson, 1, inputs
         self.temperature_: float | None = training.temperature(self, values, y)
         self.lif_threshold_ = None
         if self.decision == "lif":
@@ -347,6 +359,10 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         if self.front_end_ is not None:
             return self.front_end_.encode(X)
         return self.code_.encode(self._samples(X), draw)
+
+
+def _own_array(samples: Any) -> Samples:
+    return canonical(check_array(samples, copy=True, **_ARRAYS))
 
 
 def _own_copy(name: str, given: Any, kind: type, default: Any) -> Any:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from classifier import SupportObjectClassifier, TooLargeError
-from classifier.parameters import check_choice
-from classifier.switches import check_flag
+from classifier.parameters import check_choice, check_flag
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.engines import ENGINES
 from spiking.noise import Noise

@@ -16,7 +16,7 @@ class Fields(NamedTuple):
     optional: str = ""
     # These show training samples or grow with them, and are stored only on request. The first requires the rest.
     samples: str = ""
-    blanked: str = ""  # fitted fields that show a sample, and are otherwise stored as None
+    blanked: str = ""  # fitted fields that show samples, and are otherwise stored as None
 
     @property
     def names(self) -> list[str]:
@@ -90,9 +90,9 @@ FIELDS = {
     "SpikingClassifier": Fields(
         "code learner front_end engine learn_in_network readout train_on race_time noise dale decision equations dt "
         "preprocessing",
-        "preprocessing_ front_end_ code_ learner_ race_ learning_trial_ n_batches_ lif_threshold_ temperature_",
+        "preprocessing_ front_end_ code_ learner_ race_ learning_trial_ n_batches_ lif_threshold_ temperature_ inputs_",
         optional="n_features_in_",
-        blanked="learning_trial_",
+        blanked="learning_trial_ inputs_",
     ),
     "LatencyCode": Fields(f"{_CODE} binning", _CODE_FITTED),
     "RankOrderCode": Fields(f"{_CODE} binning half_life", f"{_CODE_FITTED} mod_"),

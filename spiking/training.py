@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.base import clone
 from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 
 from classifier.base import canonical, checked_weights
@@ -124,10 +127,25 @@ def _heard(model: SpikingClassifier, code: SpikeCode, bins: Bins, batch: int) ->
     return canonical(values) if sp.issparse(bins) else values.toarray()
 
 
+def with_new_bounds(model: SpikingClassifier, y: ArrayLike, sample_weight: Any) -> tuple[SpikeCode, Any]:
+    """The code and the learner, once `inputs_` has gained a batch with these labels that is yet to be learnt.
+
+    If the batch moves the bounds, these are a new code and a copy of the learner with its samples coded anew.
+    """
+    inputs: Samples = model.inputs_
+    known = model.learner_.calibration_
+    weights = np.append(known.weights, checked_weights(sample_weight, inputs.shape[0] - len(known)))
+    code = clone(model.code_).fit(inputs, np.append(known.labels, y), weights)
+    if np.array_equal([code.low_, code.high_], [model.code_.low_, model.code_.high_]):
+        return model.code_, model.learner_
+    learner = copy(model.learner_)
+    learner.calibration_ = replace(known, X=canonical(training_values(model, code, inputs[: len(known)])))
+    if hasattr(model.code_, "feature_names_in_"):
+        code.feature_names_in_ = model.code_.feature_names_in_
+    return code, learner
+
+
 def warn_if_outside_bounds(code: SpikeCode, samples: Samples) -> None:
-    """Bounds that were learnt from a first, small batch may not hold the later ones."""
+    """A model file of format 1 has only what the spikes carried, so its bounds cannot follow later samples."""
     if code.bounds is None and code.saturated_share(samples) > _MOST_OUTSIDE:
-        warn(
-            "Many of these values are outside the bounds that the code learnt from its first samples, and saturate. "
-            "Start again, and give the code bounds=(low, high)."
-        )
+        warn("Many of these values are outside the bounds of this saved model, and saturate. Fit it again.")

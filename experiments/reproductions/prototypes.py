@@ -52,9 +52,8 @@ def _measure(name: str, split: Split) -> Iterator[dict[str, Any]]:
     )
 
     def model(settings: dict[str, Any], seed: int = 0) -> Pipeline:
-        learner = HebbianClassifier(
-            settings["C"], n_prototypes=settings["n_prototypes"], max_prototypes=_CEILINGS[name], tol=1e-2
-        )
+        most = _CEILINGS[name] if settings["n_prototypes"] == "auto" else None
+        learner = HebbianClassifier(settings["C"], n_prototypes=settings["n_prototypes"], max_prototypes=most, tol=1e-2)
         scaler = LocalWhitener() if settings["whitened"] else _to_unit_length(X)
         monomials = PolynomialFeatures(settings["degree"], include_bias=False)
         return make_pipeline(scaler, monomials, learner.set_params(random_state=seed))

@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from classifier import HebbianClassifier, PrototypeClassifier
 from classifier.base import check_several_classes
 from classifier.margins import Floats
-from classifier.parameters import check_count, check_positive
+from classifier.parameters import check_count, check_flag, check_positive
 from classifier.rollback import all_or_nothing
-from classifier.switches import check_flag
 from classifier.training import random_generator
 from spiking.brian_runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode

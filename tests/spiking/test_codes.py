@@ -8,6 +8,7 @@ from brian2 import ms, mV, second
 from hypothesis import given
 from hypothesis import strategies as st
 
+from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier
 from spiking import LatencyCode, RankOrderCode, SpikingClassifier
 
 rows = st.lists(st.integers(-2, 16), min_size=1, max_size=20)
@@ -113,9 +114,28 @@ def test_bounds_with_a_unit_are_not_read_as_seconds():
         LatencyCode(bounds=(0 * ms, 20 * ms)).fit([[5], [15]])
 
 
-def test_a_stream_does_not_silently_outgrow_its_bounds():
-    with pytest.raises(ValueError, match="Give it bounds"):
-        SpikingClassifier().partial_fit([[1, 2]], [0])
-    model = SpikingClassifier().partial_fit([[1, 2], [2, 1]], [0, 1])
-    with pytest.warns(UserWarning, match="outside the bounds"):
-        model.partial_fit([[9, 9]], [2])
+@pytest.mark.parametrize("learner", [HebbianClassifier(tol=1e-10), ExactClassifier("auto")], ids=repr)
+def test_a_stream_ends_with_the_bounds_and_the_weights_of_one_fit(raw_wine, learner):
+    X, y = raw_wine
+    model = SpikingClassifier(learner=learner).partial_fit(X[:1] * 2, y[:1]).partial_fit(X[y == 0], y[y == 0]).forget(0)
+    for label in (1, 2):
+        model.partial_fit(X[y == label], y[y == label])
+    whole = SpikingClassifier(learner=learner).fit(X, y)
+    np.testing.assert_allclose(model.decision_function(X), whole.decision_function(X), atol=1e-4)
+
+
+def test_the_kappa_nu_rule_keeps_its_margins_when_the_bounds_move(raw_wine):
+    X, y = (part[::4] for part in raw_wine)
+    model = SpikingClassifier(learner=KappaNuClassifier())
+    for label in range(3):
+        model.partial_fit(X[y == label], y[y == label])
+    assert model.learner_.margins(model.training_values(X), y).min() > 1 - 1e-9
+
+
+def test_a_batch_that_is_refused_leaves_the_bounds_alone(raw_wine):
+    X, y = raw_wine
+    model = SpikingClassifier().partial_fit(X[y < 2], y[y < 2], classes=[0, 1])
+    before = model.decision_function(X)
+    with pytest.raises(ValueError, match="not in classes"):
+        model.partial_fit(X[y == 2], y[y == 2])
+    np.testing.assert_array_equal(model.decision_function(X), before)
