@@ -20,6 +20,8 @@ from spiking.pixel_encoder import PixelEncoder
 from spiking.table_encoder import TableEncoder
 
 _OWN_COLUMNS = ("row", "predicted", "undecided", "label", "correct")
+# The commonest class over the rarest, from which the accuracy can hide a class.
+_UNEQUAL = 1.5
 
 
 class Predictions(NamedTuple):
@@ -27,14 +29,22 @@ class Predictions(NamedTuple):
 
     table: pd.DataFrame
     notes: tuple[str, ...]
+    true_classes: pd.Series | None = None  # the labels, as the model spells them
 
     def summary(self) -> str:
         undecided = int(self.table["undecided"].sum())
         aside = f" {undecided:,} trials were undecided." if undecided else ""
-        correct = self.table["correct"].dropna() if "correct" in self.table else []
+        correct = self.table["correct"].dropna() if "correct" in self.table else pd.Series()
         if not len(correct):
             return f"Classified {len(self.table):,} samples.{aside}"
-        return f"Accuracy: {np.mean(correct):.1%} ({np.sum(correct):,} of {len(correct):,}).{aside}"
+        classes = correct.groupby(self.true_classes).agg(["size", "mean"])
+        text = (
+            f"Accuracy: {np.mean(correct):.1%} ({np.sum(correct):,} of {len(correct):,}); always naming the "
+            f"commonest class gives {classes['size'].max() / len(correct):.1%}."
+        )
+        if classes["size"].max() >= _UNEQUAL * classes["size"].min():
+            text += f" Balanced accuracy: {classes['mean'].mean():.1%}; chance gives {1 / len(classes):.1%}."
+        return text + aside
 
 
 def predict_file(model: SpikingClassifier, data: Any, request: Request) -> Predictions:
@@ -71,7 +81,7 @@ def predict_samples(model: SpikingClassifier, samples: Samples) -> Predictions:
     table["label"] = samples.y
     table["correct"] = pd.Series((table["predicted"] == labels) & ~undecided, dtype="boolean").mask(is_blank)
     notes = (f"The model has never seen the classes {listed(unknown)}, which count as errors.",) if unknown else ()
-    return Predictions(table, notes)
+    return Predictions(table, notes, pd.Series(labels, dtype=str))
 
 
 def _encoder(model: SpikingClassifier) -> Any:
