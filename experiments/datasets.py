@@ -38,7 +38,7 @@ class Dataset:
     `bounds` is the codes' value range, if it is known beforehand. `test` is a separate test set (X, y).
     With `dissimilarities`, X is the square matrix between the objects, and a test set has a column for each of them.
     NaN in X is a missing value, and so a silent neuron. Samples with equal `groups` stay on one side of a split.
-    `window_ms` is the window of recorded spikes, which a sweep must then use.
+    `window_ms` is the window of recorded spikes, which a sweep must then use. `test_groups` are the groups of `test`.
     """
 
     name: str
@@ -50,11 +50,13 @@ class Dataset:
     dissimilarities: bool = False
     groups: Any = None
     window_ms: float | None = None
+    test_groups: Any = None
 
     def split(self, seed: int, train_size: int | None = None) -> Split:
         """A stratified random choice of calibration samples. The rest, or else the test set, is for testing.
 
-        Images keep their shape. Dissimilarities keep only the columns of the calibration objects.
+        A rare class gets more than its share. Images keep their shape. Dissimilarities keep only the columns of the
+        calibration objects.
         """
         return self.take(self.partition(seed, train_size))
 
@@ -82,28 +84,26 @@ class Dataset:
         y = self.arrays.y_train
         if self.test is not None and train_size in (None, len(y)):
             return Partition(np.arange(len(y)), np.arange(0))
-        classes = self._splittable_classes()
-        size = min(defaults.CALIBRATION_SAMPLES, len(y) // 2) if train_size is None else train_size
-        if not len(classes) <= check_count("train_size", size) <= len(y) - len(classes):
+        counts = self._splittable_counts()
+        # Each class is learnt, and tested if it has a second sample.
+        least, most = len(counts), len(y) - np.count_nonzero(counts > 1)
+        size = max(least, min(defaults.CALIBRATION_SAMPLES, len(y) // 2)) if train_size is None else train_size
+        if not least <= check_count("train_size", size) <= most:
             raise ValueError(
-                f"train_size must be from {len(classes)} to {len(y) - len(classes)} for {self.name}, which has "
-                f"{len(y)} samples in {len(classes)} classes; got {size}."
+                f"train_size must be from {least} to {most} for {self.name}, which has "
+                f"{len(y)} samples in {len(counts)} classes; got {size}."
             )
-        partition = random_partition(y, self.group_numbers, size, seed)
-        return self._with_every_class(partition, f"among {size} calibration samples. Raise train_size (--train-size)")
+        return self._testable([random_partition(y, self.group_numbers, size, seed, train_size or len(y) // 2)])[0]
 
     def folds(self, seed: int, count: int) -> list[Partition]:
         """The rows of a stratified cross-validation."""
         if self.test is not None:
             raise ValueError(f"{self.name} has a test set of its own, so it cannot be cross-validated with folds.")
-        self._splittable_classes()
-        y, groups = self.arrays.y_train, self.group_numbers
-        most = np.unique(y, return_counts=True)[1].max()
+        y, groups, most = self.arrays.y_train, self.group_numbers, self._splittable_counts().max()
         most = most if groups is None else min(most, groups.max() + 1)
         if check_count("folds", count, least=2) > most:
             raise ValueError(f"{self.name} has samples or groups for at most {most} folds; got {count}.")
-        partitions = [rows for rows in fold_partitions(y, groups, count, seed) if len(rows.test)]
-        return [self._with_every_class(rows, "learnt in every fold") for rows in partitions]
+        return self._testable(fold_partitions(y, groups, count, seed))
 
     def take(self, partition: Partition) -> Split:
         X, X_test, y, y_test = self.arrays
@@ -126,12 +126,12 @@ class Dataset:
     @cached_property
     def group_numbers(self) -> Integers | None:
         """Each sample's group, numbered from 0 in order of appearance."""
-        if self.groups is None:
-            return None
-        groups = np.asarray(self.groups, dtype=object)
-        if groups.shape != self.arrays.y_train.shape or pd.isna(groups).any():
-            raise ValueError(f"groups must name one group for each of the {len(self.y)} samples of {self.name}.")
-        return pd.factorize(groups)[0]
+        return self._numbered("groups", self.groups, len(self.arrays.y_train))
+
+    @cached_property
+    def test_group_numbers(self) -> Integers | None:
+        """The same for the separate test set."""
+        return self._numbered("test_groups", self.test_groups, len(self.arrays.y_test))
 
     @cached_property
     def arrays(self) -> Split:
@@ -160,23 +160,30 @@ class Dataset:
             raise ValueError(f"The test set has labels that {self.name} lacks: {sorted(unknown)[:5]}.")
         return Split(X, X_test, y, y_test)
 
-    def _splittable_classes(self) -> NDArray[Any]:
-        classes, counts = np.unique(self.arrays.y_train, return_counts=True)
-        if counts.min() < 2:
+    def _numbered(self, name: str, given: Any, samples: int) -> Integers | None:
+        if given is None:
+            return None
+        groups = np.asarray(given, dtype=object)
+        if groups.shape != (samples,) or pd.isna(groups).any():
+            raise ValueError(f"{name} must name one group for each of the {samples} samples of {self.name}.")
+        return pd.factorize(groups)[0]
+
+    def _splittable_counts(self) -> Integers:
+        """The samples of each class."""
+        counts = np.unique(self.arrays.y_train, return_counts=True)[1]
+        if 2 * (alone := np.count_nonzero(counts == 1)) > counts.sum():
             raise ValueError(
-                f"{self.name} has only one sample of class {classes.tolist()[counts.argmin()]!r}, so it cannot be "
-                f"both learnt and tested. Is that a stray row, or are these {len(classes)} values not classes?"
+                f"{alone:,} of the {counts.sum():,} samples of {self.name} have a label of their own, so these "
+                f"{len(counts):,} values are not classes. Is the label the right column?"
             )
         if self.group_numbers is not None and not self.group_numbers.any():
             raise ValueError(f"All samples of {self.name} are in one group, so it cannot be split.")
-        return classes
+        return counts
 
-    def _with_every_class(self, partition: Partition, advice: str) -> Partition:
-        y = self.arrays.y_train
-        if unseen := np.setdiff1d(y, y[partition.train]).tolist():
-            cause = "too rare" if self.groups is None else "in too few groups"
-            raise ValueError(f"Class {unseen[0]!r} of {self.name} is {cause} to be {advice}.")
-        return partition
+    def _testable(self, partitions: list[Partition]) -> list[Partition]:
+        if kept := [rows for rows in partitions if len(rows.test) or self.test is not None]:
+            return kept
+        raise ValueError(f"The classes of {self.name} are in too few groups: learning them all leaves none to test.")
 
 
 def _checked_samples(X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
 from experiments.summary import summarise
-from experiments.sweeps.table import conditions, described, split_count, varied_axes
+from experiments.sweeps.table import conditions, described, main_error, split_count, varied_axes
 
 # Okabe and Ito's colours; the markers tell the learners apart in grey too.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -28,6 +28,9 @@ _MEASURES = {
     "error": "Test error (%)\ntrained quantised",
     "error_test_only": "Test error (%)\nquantised in test only",
     "error_tau_readout": "Test error (%)\nread-out limited to τ",
+    "balanced_error": "Balanced error (%)\ntrained quantised",
+    "balanced_error_test_only": "Balanced error (%)\nquantised in test only",
+    "balanced_error_tau_readout": "Balanced error (%)\nread-out limited to τ",
     "ties_tau_readout": "Ties (%)\nread-out limited to τ",
     "undecided": "Undecided (%)\ncounted as errors",
     "objective_ratio": "Optimality gap\nobjective / optimum",
@@ -41,6 +44,7 @@ _OPTIMUM: dict[str, Any] = {
     "linewidth": 1,
     "label": "Unquantised optimum",
 }
+_CHANCE: dict[str, Any] = {"color": "0.35", "linestyle": ":", "linewidth": 1, "label": "Always the commonest class"}
 _LOSSLESS: dict[str, Any] = {
     "facecolor": "none",
     "edgecolor": "0.7",
@@ -50,8 +54,12 @@ _LOSSLESS: dict[str, Any] = {
 }
 
 
-def plot_measure(results: pd.DataFrame, measure: str = "error", *, ax: Axes | None = None) -> Axes:
-    """One column of a sweep against τ/T, with 95% intervals over splits, for one data set and code."""
+def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """One column of a sweep against τ/T, with 95% intervals over splits, for one data set and code.
+
+    By default it is the error on which the answer rests.
+    """
+    measure = measure or main_error(results)
     if len(results[conditions(results)].drop_duplicates()) != 1:
         raise ValueError(
             f"plot_measure draws one value each of {', '.join(conditions(results))}; select those rows, or use "
@@ -61,7 +69,7 @@ def plot_measure(results: pd.DataFrame, measure: str = "error", *, ax: Axes | No
         ax = plt.subplots(layout="constrained")[1]
     cells = summarise(results, measure)
     quantised = cells[np.isfinite(cells["sigma"])].sort_values("sigma")
-    is_error = measure.startswith("error")
+    is_error = measure.startswith(("error", "balanced_error"))
     scale = 100 if is_error or measure.startswith(("ties", "undecided")) else 1
     for name, style in _STYLES.items():
         curve = quantised[quantised["learner"] == name]
@@ -70,8 +78,11 @@ def plot_measure(results: pd.DataFrame, measure: str = "error", *, ax: Axes | No
             ax.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
             ax.plot(x, mean, linewidth=1, **style)
     if is_error:
-        for optimum in summarise(results[np.isinf(results["sigma"])])["mean"].dropna():
+        kind = "balanced_" * measure.startswith("balanced")
+        for optimum in summarise(results[np.isinf(results["sigma"])], f"{kind}error")["mean"].dropna():
             ax.axhline(100 * optimum, zorder=1.5, **_OPTIMUM)
+        if f"{kind}chance_error" in results:
+            ax.axhline(100 * results[f"{kind}chance_error"].mean(), zorder=1.5, **_CHANCE)
     if is_error or measure == "objective_ratio":
         # An interval that reaches far must not flatten the curves.
         top = np.minimum(3 * quantised["mean"], 1 if is_error else np.inf)
@@ -109,6 +120,14 @@ def _draw_precision_axis(ax: Axes, lossless: pd.Series) -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
+def _measures_shown(results: pd.DataFrame) -> list[str]:
+    """Both kinds of test error, with the answer's first, and the other measures that the sweep has."""
+    main = main_error(results)
+    errors = [name for name in dict.fromkeys([main, "error", "balanced_error"]) if name in results]
+    others = [f"{main}_test_only", f"{main}_tau_readout", "ties_tau_readout", "undecided", "objective_ratio"]
+    return errors + [name for name in others if results.loc[results["tau_ms"] > 0, name].any()]
+
+
 def plot_sweep(results: pd.DataFrame) -> Figure:
     """A column for each data set, code and value of the other axes; a row for each kind of test and for the gap.
 
@@ -118,7 +137,7 @@ def plot_sweep(results: pd.DataFrame) -> Figure:
     if results.groupby(keys).ngroups > _MOST_PANELS:
         results = results[(results[axes] == results[axes].iloc[0]).all(axis=1)]
     panels = [rows for _, rows in results.groupby(keys, sort=False)]
-    measures = [name for name in _MEASURES if name == "error" or results.loc[results["tau_ms"] > 0, name].any()]
+    measures = _measures_shown(results)
     with plt.rc_context({"font.size": 8}):
         size = (max(5.0, 0.6 + 1.75 * len(panels)), 1.35 + 1.45 * len(measures))
         figure, grid = plt.subplots(len(measures), len(panels), figsize=size, squeeze=False, layout="constrained")
@@ -132,7 +151,8 @@ def plot_sweep(results: pd.DataFrame) -> Figure:
             column[0].set_title("\n".join(described(rows.iloc[0], ["data", "code", *axes])), parse_math=False)
         drawn = set(results.loc[results["tau_ms"] > 0, "learner"])
         learners = [Line2D([], [], linewidth=1, **style) for name, style in _STYLES.items() if name in drawn]
-        marks = [Line2D([], [], **_OPTIMUM), Patch(**_BIOLOGICAL), Patch(**_LOSSLESS)]
+        lines = [Line2D([], [], **style) for style in [_OPTIMUM] + [_CHANCE] * ("chance_error" in results)]
+        marks = [*lines, Patch(**_BIOLOGICAL), Patch(**_LOSSLESS)]
         splits = split_count(results)
         figure.legend(
             handles=learners + marks, loc="outside lower center", ncols=4 if len(panels) > 3 else 2, frameon=False,

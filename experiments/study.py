@@ -40,6 +40,7 @@ def sweep(
     seeds: int = defaults.SEEDS,
     folds: int | None = None,
     train_size: int | None = None,
+    balanced: bool | None = None,
     engine: str | Sequence[str] = "brian2",
     tolerance: float = defaults.TOLERANCE,
     error_only: bool = False,
@@ -66,6 +67,9 @@ def sweep(
         or front end, such as `jitter=[0, 1]`. With `C="auto"`, C is chosen inside each calibration set.
     seeds, folds, train_size
         As many random splits as `seeds` or, with `folds`, as many cross-validations.
+    balanced
+        Whether all classes count alike, in training and in the error on which the answer rests. By default they do
+        where their sizes are very unequal.
     tolerance
         The excess error that the summary's coarsest τ may have.
     error_only
@@ -86,7 +90,7 @@ def sweep(
     datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, Source) else listed(data))]
     plan = make_plan(
         datasets, sigma=sigma, tau=tau, window=window, code=code, learner=learner, C=C, seeds=seeds, folds=folds,
-        train_size=train_size, error_only=error_only, parameters={"engine": engine, **parameters},
+        train_size=train_size, balanced=balanced, error_only=error_only, parameters={"engine": engine, **parameters},
     )  # fmt: skip
 
     def say(*lines: str) -> None:

@@ -38,4 +38,5 @@ def over_splits(rows: pd.DataFrame, values: pd.Series, keys: list[str]) -> pd.Da
         variance=table["spread"] * (1 / table["splits"] + folded * table["n_test"] / table["n_train"]),
         tested=table["n_test"] / table["seeds"],
         folded=folded,
+        folds=table["size"] / table["seeds"],
     )

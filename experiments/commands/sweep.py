@@ -62,6 +62,14 @@ def sweep(
     seeds: Annotated[int, typer.Option(help="Random splits or, with --folds, cross-validations.")] = defaults.SEEDS,
     folds: Annotated[int | None, typer.Option(help="Cross-validate, in place of --train-size.")] = None,
     train_size: options.TrainSize = None,
+    balanced: Annotated[
+        bool | None,
+        typer.Option(
+            "--balanced/--no-balanced",
+            help="Let all classes count alike, in training and in the answer. [default: if they are very unequal]",
+            show_default=False,
+        ),
+    ] = None,
     tolerance: Annotated[
         float, typer.Option(help="The excess error that the coarsest τ may have, as a fraction.")
     ] = defaults.TOLERANCE,
@@ -98,8 +106,9 @@ def sweep(
             if (out / name).is_file():
                 options.check_output(out / name, True, [*(data or ()), labels, test])
     results = experiments.sweep(
-        datasets, seeds=seeds, folds=folds, train_size=train_size, tolerance=tolerance, error_only=error_only,
-        n_jobs=jobs, scheduler=scheduler, out=out or NumberedFolder("results"), overwrite=overwrite, **axes,
+        datasets, seeds=seeds, folds=folds, train_size=train_size, balanced=balanced, tolerance=tolerance,
+        error_only=error_only, n_jobs=jobs, scheduler=scheduler, out=out or NumberedFolder("results"),
+        overwrite=overwrite, **axes,
     )  # fmt: skip
     folder = Path(results.attrs["folder"])
     typer.echo(digest(results, tolerance))

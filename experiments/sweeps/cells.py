@@ -9,12 +9,13 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.margin_learner import MarginClassifier
 from classifier.margins import Integers
 from experiments.learners import LEARNERS, Calibration, Fit, timed_fit
+from experiments.sweeps.more_rows import gain_from_more_rows
+from experiments.sweeps.scoring import Scoring
 from experiments.sweeps.series import Recipe, Row, Samples
 from experiments.sweeps.trials import Audience, Trials, run_trials
 from experiments.sweeps.tuning import choose_price
@@ -31,7 +32,7 @@ class Reference(NamedTuple):
     """What is learnt without quantisation or noise, which all values of τ share."""
 
     row: Row
-    wrong: NDArray[np.bool_] | None  # the optimum's mistakes on the test set
+    decisions: Integers | None  # the optimum's, on the test set
     races: dict[str, Race]
     reasons: dict[str, str]
     C: float | None = None
@@ -61,22 +62,31 @@ def measure_quantised(
     began = perf_counter()
     trials = run_trials([cell.audience for cell in cells])
     shared = {"test_seconds": (perf_counter() - began) / len(cells)}
-    y = np.searchsorted(samples.classes, samples.split.y_test)
-    return [[row | shared for row in _tested(*pair, y, reference)] for pair in zip(cells, trials, strict=True)]
+    tested = (_tested(*pair, samples.scoring, reference) for pair in zip(cells, trials, strict=True))
+    return [[row | shared for row in rows] for rows in tested]
 
 
 def _reference(samples: Samples, recipe: Recipe) -> Reference:
     split = samples.split
     probe, calibration = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
-    row, wrong = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}, None
+    row = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}
+    decisions = None
     if (exact := calibration.fit("exact").learner) is not None:
-        wrong = exact.predict(probe.training_values(split.X_test)) != split.y_test
-        row |= {"error": wrong.mean(), "undecided": 0.0, "discordance": 0.0}
+        values = probe.training_values(split.X_test)
+        decisions = samples.indices(exact.predict(values))
+        row |= samples.scoring.errors(decisions) | {
+            "undecided": 0.0,
+            "discordance": 0.0,
+            "decisions": decisions.tolist(),
+        }
+        if samples.leaves_rows_unused:
+            row |= gain_from_more_rows(samples, calibration, values, decisions)
     # A front end learns other maps at each τ, which these weights would not match.
     names = () if recipe.error_only or recipe.has_front_end else recipe.learners
     fits = {name: calibration.fit(name) for name in names}
     races = {n: Race.calibrated(fit.learner.prototypes_, calibration.values, 1) for n, fit in fits.items() if fit.model}
-    return Reference(row, wrong, races, {name: fit.reason for name, fit in fits.items() if fit.reason}, calibration.C)
+    reasons = {name: fit.reason for name, fit in fits.items() if fit.reason}
+    return Reference(row, decisions, races, reasons, calibration.C)
 
 
 def _trained(samples: Samples, recipe: Recipe, tau_ms: float, reference: Reference) -> _Cell:
@@ -100,21 +110,22 @@ def _trained(samples: Samples, recipe: Recipe, tau_ms: float, reference: Referen
     return _Cell(rows, list(networks), Audience(list(networks.values()), bins, readouts))
 
 
-def _tested(cell: _Cell, trials: Sequence[Trials], y: Integers, reference: Reference) -> list[Row]:
-    rows, wrong = cell.rows, {}
+def _tested(cell: _Cell, trials: Sequence[Trials], scoring: Scoring, reference: Reference) -> list[Row]:
+    rows, decisions = cell.rows, {}
     for (name, quantised), (own, *_), simulated in zip(cell.names, cell.audience.readouts, trials, strict=True):
         if isinstance(simulated, str):
             rows[name]["reason"] += f" In testing: {simulated}"
             rows[name]["fitted"] &= not quantised
         elif quantised:
-            rows[name] |= _test_columns(simulated[own], simulated.get("tau"), y)
-            wrong[name] = _decisions(simulated[own]) != y
+            rows[name] |= _test_columns(simulated[own], simulated.get("tau"), scoring)
+            decisions[name] = _decisions(simulated[own])
         else:
-            rows[name]["error_test_only"] = np.mean(_decisions(simulated[own]) != y)
-    for name, mine in wrong.items():
-        rows[name] |= {f"discordance_{other}": np.mean(mine != theirs) for other, theirs in wrong.items()}
-        if reference.wrong is not None:
-            rows[name]["discordance"] = np.mean(mine != reference.wrong)
+            rows[name] |= scoring.errors(_decisions(simulated[own]), "error_test_only")
+    for name, ours in decisions.items():
+        for other, theirs in decisions.items():
+            rows[name] |= scoring.disagreement(ours, theirs, f"_{other}")
+        if reference.decisions is not None:
+            rows[name] |= scoring.disagreement(ours, reference.decisions)
     return [row | {"reason": row["reason"].strip()} for row in rows.values()]
 
 
@@ -129,7 +140,7 @@ def calibrate(
     split = samples.split
     network = recipe.network(samples, tau_ms, SpikeNetClassifier(), **changes, learn_in_network=False)
     probe = network.fit(split.X_train, split.y_train)
-    values, parameters = probe.training_values(split.X_train), recipe.learner_parameters
+    values, parameters = probe.training_values(split.X_train), recipe.learner_parameters(samples)
     if C is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
         problem = {name: value for name, value in parameters.items() if name in LEARNERS["exact"]().get_params()}
         unit = default_price(values) if recipe.has_front_end else 1.0
@@ -172,12 +183,12 @@ def _decisions(simulation: Simulation) -> Integers:
     return np.where(simulation.undecided, UNDECIDED, simulation.race.prototypes.classes[simulation.winners])
 
 
-def _test_columns(own: Simulation, limited: Simulation | None, y: Integers) -> Row:
+def _test_columns(own: Simulation, limited: Simulation | None, scoring: Scoring) -> Row:
     decisions = _decisions(own)
     decided = decisions != UNDECIDED
-    pairs, counts = np.unique(np.column_stack([y, decisions]), axis=0, return_counts=True)
+    pairs, counts = np.unique(np.column_stack([scoring.y, decisions]), axis=0, return_counts=True)
     row = {
-        "error": np.mean(decisions != y),
+        **scoring.errors(decisions),
         "undecided": np.mean(~decided),
         "ties": own.tied.mean(),
         "spikes_per_decision": own.spike_counts.mean(),
@@ -185,7 +196,7 @@ def _test_columns(own: Simulation, limited: Simulation | None, y: Integers) -> R
         "confusion": np.column_stack([pairs, counts]).tolist(),
     }
     if limited is not None:
-        row |= {"error_tau_readout": np.mean(_decisions(limited) != y), "ties_tau_readout": limited.tied.mean()}
+        row |= scoring.errors(_decisions(limited), "error_tau_readout") | {"ties_tau_readout": limited.tied.mean()}
     return row
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,18 @@ import pandas as pd
 
 from classifier.near_ties import NOTABLE_SHARE
 from experiments.summary import summarise
-from experiments.sweeps.comparisons import coarsest_tau
-from experiments.sweeps.table import conditions, described, split_count
+from experiments.sweeps.comparisons import CHANCE_LEVEL, coarsest_tau
+from experiments.sweeps.table import as_judged, conditions, described, split_count
 
 _MOST_BLOCKS = 24
+# Standard errors by which more rows must have helped: 5% on one side.
+_SURE_GAIN = 1.645
 
 
 class Block(NamedTuple):
     title: str
     table: pd.DataFrame  # of text: a row for each learner
+    remarks: list[str]
 
 
 class Digest(NamedTuple):
@@ -25,18 +29,20 @@ class Digest(NamedTuple):
     notes: list[str]
 
     def __str__(self) -> str:
-        return "\n\n".join([*(f"{title}\n{table.to_string()}" for title, table in self.blocks), "\n".join(self.notes)])
+        parts = [[title, table.to_string(), *remarks] for title, table, remarks in self.blocks]
+        return "\n\n".join("\n".join(lines) for lines in [*parts, self.notes])
 
 
 def digest(results: pd.DataFrame, tolerance: float) -> Digest:
     """Test error by learner and τ, each learner's median objective over the optimum's, and its coarsest τ."""
-    keys, errors, answers = conditions(results), summarise(results), coarsest_tau(results, tolerance)
+    keys, errors, answers = conditions(results), summarise(as_judged(results)), coarsest_tau(results, tolerance)
     parts = [dict(list(table.groupby(keys, sort=False))) for table in (results, errors, answers)]
     blocks = [_block(keys, *(part[key] for part in parts)) for key in list(parts[0])[:_MOST_BLOCKS]]
     notes = [
         f"Test error in %, the mean of {split_count(results)} split(s); sigma = T/tau. The ratio is a median.",
         f"Coarsest tau: up to it the error stays within {100 * tolerance:g} point(s) of the unquantised optimum's.",
         "In brackets: up to where it surely does, and up to where it may (95% paired intervals).",
+        "The balanced error is the mean of the classes' own errors.",
     ]
     if answers["coarsest_tried"].any():
         notes.append("+ No coarser tau was tried.")
@@ -73,13 +79,37 @@ def _block(keys: list[str], rows: pd.DataFrame, errors: pd.DataFrame, answers: p
         columns["objective/", "optimum"] = ratios.map("{:.3f}".format)
     columns["coarsest", "tau (ms)"] = answers.set_index("learner").apply(_answer, axis=1)
     table = pd.DataFrame(columns, index=quantised["learner"].unique()).astype(object).fillna("-")
-    optimum = errors.loc[np.isinf(errors["sigma"]), "mean"].iloc[0]
+    optima, answer = rows[np.isinf(rows["sigma"])], answers.iloc[0]
     sizes = [" to ".join(map(str, sorted({rows[name].min(), rows[name].max()}))) for name in ("n_train", "n_test")]
     return Block(
-        f"{', '.join(described(rows.iloc[0], keys))}, {sizes[0]} calibration and {sizes[1]} test samples. "
-        f"Unquantised optimum: {'none' if np.isnan(optimum) else f'{optimum:.1%}'}",
+        f"{', '.join(described(rows.iloc[0], keys))}, {sizes[0]} calibration and {sizes[1]} test samples."
+        + " The table and the coarsest tau rest on the balanced error." * bool(answer["balanced"]),
         table.rename_axis(columns=["sigma", "tau (ms)"]),
+        [*_baselines(optima, answer), *_more_rows(optima, answer["tolerance"])],
     )
+
+
+def _baselines(optima: pd.DataFrame, answer: pd.Series) -> Iterator[str]:
+    optimum, chance = (_both_errors(optima, name) for name in ("error", "chance_error"))
+    yield f"Unquantised optimum: {optimum}. Always naming the commonest class: {chance}."
+    if pd.notna(answer["beats_chance"]) and not answer["beats_chance"]:
+        how = "surely" if answer["chance_p"] > CHANCE_LEVEL + 1e-12 else "by more than the tolerance"
+        yield f"The optimum does not beat chance {how} (p = {answer['chance_p']:.2g}), so there is no coarsest tau."
+
+
+def _both_errors(optima: pd.DataFrame, name: str) -> str:
+    plain, balanced = optima.reindex(columns=[name, f"balanced_{name}"]).mean(skipna=False)
+    return "none" if np.isnan(plain) else f"{plain:.1%} (balanced {balanced:.1%})"
+
+
+def _more_rows(optima: pd.DataFrame, tolerance: float) -> Iterator[str]:
+    """The splits share their test samples, so their mean is taken to be no surer than one of them."""
+    count, gain, variance = optima[["more_rows", "more_rows_gain", "more_rows_variance"]].astype(float).mean()
+    if gain > max(tolerance, _SURE_GAIN * np.sqrt(variance)):
+        yield (
+            f"More rows would have helped: with {count:,.0f} calibration samples, the optimum's error was "
+            f"{100 * gain:.1f} points lower. See --train-size and --folds."
+        )
 
 
 def _answer(row: Any) -> str:

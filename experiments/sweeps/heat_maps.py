@@ -13,7 +13,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from experiments.summary import summarise
-from experiments.sweeps.table import conditions, described, shown, varied_axes
+from experiments.sweeps.table import conditions, described, main_error, shown, varied_axes
 
 _MOST_PANELS, _PANELS_IN_A_ROW = 24, 4
 _MOST_NUMBERS_A_SIDE = 12
@@ -24,10 +24,18 @@ _UNITS = dict.fromkeys(
 
 
 def plot_heat_map(
-    results: pd.DataFrame, x: str | None = None, y: str | None = None, measure: str = "error", *, ax: Axes | None = None
+    results: pd.DataFrame,
+    x: str | None = None,
+    y: str | None = None,
+    measure: str | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Axes:
-    """The mean of a column over two axes, by default the first two that vary. Select one value of each other axis."""
-    varied = _varied(results)
+    """The mean of a column over two axes, by default the first two that vary. Select one value of each other axis.
+
+    The default column is the error on which the answer rests.
+    """
+    varied, measure = _varied(results), measure or main_error(results)
     spare = (name for name in dict.fromkeys([*varied, "sigma", "learner", "code"]) if name not in (x, y))
     x, y = x or next(spare), y or next(spare)
     cells = _means(results, measure)
@@ -45,7 +53,7 @@ def plot_heat_maps(results: pd.DataFrame) -> Figure:
     """Test error over the first two axes that vary, with a panel for each value of the others."""
     x, y, *others = dict.fromkeys([*_varied(results), "learner", "code", "data"])
     others = sorted(others, key=lambda name: {"data": 0, "code": 1, "learner": 3}.get(name, 2))
-    cells = _means(results, "error")
+    cells = _means(results, main_error(results))
     panels = [rows for _, rows in cells.groupby(others, sort=False)]
     count = min(len(panels), _MOST_PANELS)
     columns = min(count, cells["learner"].nunique() if "learner" in others and count > 4 else 0) or count
@@ -62,7 +70,7 @@ def plot_heat_maps(results: pd.DataFrame) -> Figure:
             ax.set_title(", ".join(described(rows.iloc[0], others)), fontsize=8, parse_math=False)
         for ax in grid.flat[count:]:
             ax.set_axis_off()
-        figure.colorbar(image, ax=grid, label=_name("error"), aspect=15 * lines)
+        figure.colorbar(image, ax=grid, label=_name(main_error(results)), aspect=15 * lines)
         if count < len(panels):
             figure.suptitle(f"The first {count} of {len(panels)} panels")
     return figure
@@ -87,7 +95,8 @@ def _is_share(measure: str) -> bool:
 
 
 def _name(measure: str) -> str:
-    return "Test error (%)" if measure == "error" else measure + " (%)" * _is_share(measure)
+    names = {"error": "Test error", "balanced_error": "Balanced error"}
+    return names.get(measure, measure) + " (%)" * _is_share(measure)
 
 
 def _draw(ax: Axes, cells: pd.DataFrame, x: str, y: str, scale: Normalize) -> Any:

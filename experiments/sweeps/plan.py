@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import isclose, prod
@@ -19,9 +19,11 @@ from experiments import defaults
 from experiments.datasets import Dataset
 from experiments.learners import CODES, LEARNERS, timed_fit, with_parameters
 from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed, parameter_axes
+from experiments.sweeps.scoring import are_very_unequal
 from experiments.sweeps.series import Recipe, Row, Samples, Series
 from experiments.sweeps.tuning import inner_folds
 from spiking import SpikeNetFrontEnd
+from spiking.columns import listed as in_words
 from spiking.first_spikes import check_whole_bins
 from spiking.front_end import FrontEnd
 from spiking.settings import check_settings
@@ -57,6 +59,7 @@ def make_plan(
     seeds: int,
     folds: int | None,
     train_size: int | None,
+    balanced: bool | None,
     error_only: bool,
     parameters: Mapping[str, Any],
 ) -> Plan:
@@ -66,6 +69,8 @@ def make_plan(
         raise ValueError(f"Give at least one data set, and each its own name; got {names}.")
     if folds is not None and train_size is not None:
         raise ValueError("Give folds or train_size, not both: each fold calibrates on all the others.")
+    if not isinstance(balanced, bool | np.bool_ | None):
+        raise ValueError(f"balanced must be True, False or None, got {balanced!r}.")
     windows = _windows(window, datasets)
     taus = {window_ms: precisions(sigma, tau, window_ms) for window_ms in windows}
     if any(dataset.window_ms for dataset in datasets):
@@ -110,15 +115,19 @@ def make_plan(
         if size is None and dataset.has_images and dataset.test is not None and len(dataset.y) > _MANY_SAMPLES:
             size = defaults.CALIBRATION_SAMPLES
             notes.append(f"{dataset.name} calibrates on {size} of its {len(dataset.y):,} images. See --train-size.")
-        samples = {kind: _splits(dataset, seeds, folds, size, kind) for kind in kinds}
+        counts = np.unique(dataset.arrays.y_train, return_counts=True)[1]
+        weighed = are_very_unequal(counts) if balanced is None else bool(balanced)
+        samples = {kind: _splits(dataset, seeds, folds, size, size != train_size, kind, weighed) for kind in kinds}
+        notes += _class_notes(dataset, next(iter(samples.values())), balanced is None and weighed, recipes[0][0])
         _check_networks([(r, row, samples[r.has_front_end][0]) for r, row in recipes], taus, columns)
         for recipe, row in recipes:
             ideal = joblib.hash(replace(recipe.ideal(), window_ms=0))
+            curve = len(series)
             for split in samples[recipe.has_front_end]:
                 if len(recipe.prices) > 1:
                     inner_folds(split.split.y_train, split.groups)
                 shared = ideals.setdefault((id(split), ideal), len(ideals))
-                series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared))
+                series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared, curve))
         if (count := series[-1].columns["n_train"]) > _MANY_SAMPLES:
             notes.append(
                 f"{dataset.name} calibrates on {count:,} samples, on which the exact optimizer and the (kappa, nu) "
@@ -128,6 +137,7 @@ def make_plan(
         "tau_ms": taus[windows[0]] if len(windows) == 1 else list(taus.values()), "window_ms": windows,
         "code": codes, "learner": learners, "C": "auto" if len(prices[0]) > 1 else [price for (price,) in prices],
         "seeds": seeds, "folds": folds, "train_size": train_size, "error_only": error_only,
+        "balanced": "auto" if balanced is None else bool(balanced),
         **{axis.name: axis.values for axis in axes},
     }  # fmt: skip
     return Plan(series, columns, learners, settings, notes)
@@ -184,12 +194,31 @@ def _prices(C: Any) -> list[tuple[float, ...]]:
     return [(check_positive('C, unless it is just "auto",', value, allow_infinite=True),) for value in values]
 
 
-def _splits(dataset: Dataset, seeds: int, folds: int | None, train_size: int | None, as_images: bool) -> list[Samples]:
-    return [
-        Samples.of(dataset, partition, seed, fold, as_images)
-        for seed in range(seeds)
-        for fold, partition in enumerate(dataset.folds(seed, folds) if folds else [dataset.partition(seed, train_size)])
-    ]
+def _splits(
+    dataset: Dataset, seeds: int, folds: int | None, size: int | None, capped: bool, as_images: bool, balanced: bool
+) -> list[Samples]:
+    """`capped` says that `size` is not the user's."""
+    by_default = size is None and folds is None and dataset.test is None
+    unused = capped or (by_default and len(dataset.y) > 2 * defaults.CALIBRATION_SAMPLES)
+    splits: list[Samples] = []
+    for seed in range(seeds):
+        partitions = dataset.folds(seed, folds) if folds else [dataset.partition(seed, size)]
+        splits += Samples.of(
+            dataset, partitions, seed, as_images=as_images, balanced=balanced, leaves_rows_unused=unused
+        )
+    return splits
+
+
+def _class_notes(dataset: Dataset, splits: Sequence[Samples], very_unequal: bool, recipe: Recipe) -> Iterator[str]:
+    classes, counts = np.unique(dataset.arrays.y_train, return_counts=True)
+    if very_unequal:
+        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == "balanced"
+        yield (
+            f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
+            f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
+        )
+    if len(untested := np.setdiff1d(classes, np.concatenate([samples.split.y_test for samples in splits]))):
+        yield f"No split of {dataset.name} tests the classes {in_words(untested.tolist())}. They are only learnt."
 
 
 def _check_learners(axes: Sequence[Axis], learners: Sequence[str]) -> None:

@@ -44,7 +44,7 @@ def _describe(dataset: Dataset) -> dict[str, Any]:
     X, X_test, y, y_test = dataset.arrays
     digest = hashlib.sha256(json.dumps([y.tolist(), y_test.tolist(), dataset.dissimilarities], default=str).encode())
     bounds = () if dataset.bounds is None else dataset.bounds
-    for values in (X, X_test, dataset.group_numbers, *bounds):
+    for values in (X, X_test, dataset.group_numbers, dataset.test_group_numbers, *bounds):
         if values is not None:
             array = np.ascontiguousarray(values)
             digest.update(f"{array.shape}{array.dtype}".encode())

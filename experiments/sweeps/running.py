@@ -11,6 +11,7 @@ from joblib import effective_n_jobs
 from tqdm import tqdm
 
 from experiments.sweeps.cells import Reference, measure_quantised, measure_unquantised
+from experiments.sweeps.chance import chance_p_value
 from experiments.sweeps.folder import RunFolder
 from experiments.sweeps.plan import Plan
 from experiments.sweeps.record import versions
@@ -76,13 +77,30 @@ def measure(plan: Plan, run: Runner, folder: RunFolder | None, progress: bool) -
             for cell, rows in zip(block, measured, strict=True):
                 if cell in todo:
                     keep(cell, rows)
+    p_values = _chance_p_values(plan, done)
     return [
         row
         | series.columns
+        | {"chance_p": p_values[series.curve]}
         | {"tau_ms": tau, "sigma": float(count_bins(tau, series.recipe.window_ms)) if tau else np.inf}
         for cell, (series, tau) in cells.items()
         for row in done[cell]
     ]
+
+
+def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]:
+    """For each curve. Those that share their references, as all values of a noise do, share the test."""
+    curves: dict[int, list[int]] = {}
+    for number, series in enumerate(plan.series):
+        curves.setdefault(series.curve, []).append(number)
+    by_reference: dict[int, float] = {}
+    for numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.values():
+        splits, decisions = zip(
+            *((plan.series[n], done[_cell(n, 0.0)][0].get("decisions")) for n in numbers), strict=True
+        )
+        p = np.nan if None in decisions else chance_p_value([series.samples for series in splits], decisions)
+        by_reference[splits[0].ideal] = p
+    return {curve: by_reference[plan.series[curve].ideal] for curve in curves}
 
 
 def _cell(series: int, tau_ms: float) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from classifier.margins import Integers
 from experiments.datasets import Dataset, Split
 from experiments.learners import CODES, with_parameters
 from experiments.partitions import Partition
+from experiments.sweeps.scoring import Scoring
 from spiking import Noise, SpikingClassifier
 
 Row = dict[str, Any]
@@ -31,23 +32,54 @@ class Samples:
     groups: Integers | None  # of the calibration samples
     seed: int  # of the learners and the noise
     columns: Row
+    scoring: Scoring
+    test_rows: Integers  # in the data set, or in its own test set
+    has_own_test_set: bool
+    leaves_rows_unused: bool  # by the default size, and not by the user's choice
 
     @classmethod
-    def of(cls, dataset: Dataset, partition: Partition, seed: int, fold: int, as_images: bool) -> Samples:
-        split = dataset.take(partition)
-        split, bounds = (split, None) if as_images else dataset.as_inputs(split)
-        return cls(
-            split,
-            bounds,
-            "silent" if dataset.has_missing else "error",
-            None if dataset.group_numbers is None else dataset.group_numbers[partition.train],
-            seed,
-            {"data": dataset.name, "seed": seed, "fold": fold, "n_train": len(split[2]), "n_test": len(split[3])},
+    def of(
+        cls,
+        dataset: Dataset,
+        partitions: Sequence[Partition],
+        seed: int,
+        *,
+        as_images: bool,
+        balanced: bool,
+        leaves_rows_unused: bool,
+    ) -> Iterator[Samples]:
+        """One random split, or the folds of one cross-validation."""
+        splits, classes = list(map(dataset.take, partitions)), np.unique(dataset.arrays.y_train)
+        groups, apart = dataset.group_numbers, dataset.test is not None
+        tested = [np.arange(len(dataset.arrays.y_test)) if apart else partition.test for partition in partitions]
+        test_groups = dataset.test_group_numbers if apart else groups
+        scorings = Scoring.of(
+            [np.searchsorted(classes, split.y_test) for split in splits],
+            [rows if test_groups is None else test_groups[rows] for rows in tested],
+            balanced,
         )
+        for fold, (partition, split, scoring) in enumerate(zip(partitions, splits, scorings, strict=True)):
+            split, bounds = (split, None) if as_images else dataset.as_inputs(split)
+            columns = {"data": dataset.name, "seed": seed, "fold": fold, "balanced": balanced}
+            yield cls(
+                split=split,
+                bounds=bounds,
+                missing="silent" if dataset.has_missing else "error",
+                groups=None if groups is None else groups[partition.train],
+                seed=seed,
+                columns=columns | {"n_train": len(split[2]), "n_test": len(split[3])} | scoring.chance_errors(),
+                scoring=scoring,
+                test_rows=tested[fold],
+                has_own_test_set=apart,
+                leaves_rows_unused=leaves_rows_unused,
+            )
 
     @property
     def classes(self) -> Any:
         return np.unique(self.split.y_train)
+
+    def indices(self, labels: Any) -> Integers:
+        return np.searchsorted(self.classes, labels)
 
 
 @dataclass(frozen=True)
@@ -61,10 +93,11 @@ class Recipe:
     parameters: Mapping[str, Any]
     error_only: bool
 
-    @property
-    def learner_parameters(self) -> dict[str, Any]:
+    def learner_parameters(self, samples: Samples) -> dict[str, Any]:
         prefix = "learner__"
-        return {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
+        given = {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
+        # A hard margin has no slack to weigh.
+        return ({"class_weight": "balanced"} if samples.scoring.balanced and self.prices != (np.inf,) else {}) | given
 
     @property
     def has_front_end(self) -> bool:
@@ -94,3 +127,4 @@ class Series(NamedTuple):
     taus_ms: list[float]
     columns: Row  # what names it in the table
     ideal: int  # the same in all series that share an unquantised reference
+    curve: int  # the number of the first series that differs from this one only in its split

@@ -9,18 +9,22 @@ import pandas as pd
 
 _NAMES = ("data", "code", "learner", "sigma", "tau_ms", "window_ms")
 _MEASURES = (
-    "seed", "fold", "error", "train_error", "undecided", "ties", "train_near_ties",
-    "error_test_only", "error_tau_readout", "ties_tau_readout",
+    "seed", "fold", "error", "balanced_error", "balanced", "chance_error", "balanced_chance_error", "chance_p",
+    "train_error", "undecided", "ties", "train_near_ties", "error_test_only", "balanced_error_test_only",
+    "error_tau_readout", "balanced_error_tau_readout", "ties_tau_readout",
+    "more_rows", "more_rows_gain", "more_rows_variance",
     "objective", "objective_ratio", "fitted", "converged",
     "yg", "yg_unit_margin", "radius_margin_ratio", "vc_measured", "vc_nominal",
     "prototypes", "spikes_per_decision", "ms_per_decision", "lossless",
-    "C", "start", "n_train", "n_test", "n_inputs", "engine", "fit_seconds", "test_seconds", "reason", "discordance",
+    "C", "start", "n_train", "n_test", "n_inputs", "engine", "fit_seconds", "test_seconds", "reason",
 )  # fmt: skip
-_COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs")
+_COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows")
 
 
 def results_table(rows: Sequence[dict[str, Any]], axes: Sequence[str], learners: Sequence[str]) -> pd.DataFrame:
-    pairs = [f"discordance_{name}" for name in learners if len(learners) > 1]
+    others = [f"_{name}" for name in learners if len(learners) > 1]
+    kinds = ["discordance"] + ["balanced_variance"] * any(row["balanced"] for row in rows)
+    pairs = [kind + suffix for kind in kinds for suffix in ("", *others)]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*_NAMES, *axes, *_MEASURES, *pairs])))
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))
 
@@ -35,6 +39,25 @@ def conditions(results: pd.DataFrame) -> list[str]:
     if results["data"].isna().any():
         raise ValueError('A data set\'s name is missing. Read the table with converters={"data": str}.')
     return ["data", "code", *varied_axes(results)]
+
+
+def is_balanced(results: pd.DataFrame) -> pd.Series:
+    """For each row, whether its answer rests on the balanced error. The tables of version 0.1.0 have no such column."""
+    return results.get("balanced", pd.Series(False, results.index)).astype(bool)
+
+
+def main_error(results: pd.DataFrame) -> str:
+    """The column that a figure of these rows shows first."""
+    return "balanced_error" if is_balanced(results).any() else "error"
+
+
+def as_judged(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with `error` and `chance_error` of the kind on which their answer rests."""
+    if not (balanced := is_balanced(results)).any():
+        return results.assign(balanced=False)
+    return results.assign(
+        **{name: results[name].mask(balanced, results[f"balanced_{name}"]) for name in ("error", "chance_error")}
+    )
 
 
 def split_count(results: pd.DataFrame) -> int:

@@ -23,6 +23,42 @@ def test_no_group_is_on_both_sides_of_a_split_or_fold(seed, one_class_a_group):
     assert abs(len(data.split(seed).y_train) - 60) <= np.bincount(groups).max() / 2
 
 
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=5), st.integers(0, 99))
+def test_every_class_is_learnt_and_a_rare_one_gets_more_than_its_share(rare, seed):
+    counts = np.array([3000, *rare])
+    y = np.repeat(np.arange(len(counts)), counts)
+    data = Dataset("rare", np.ones((len(y), 1)), y)
+    train, test = data.partition(seed)
+    learnt = np.bincount(y[train])
+    assert len(train) == 200 and sorted([*train, *test]) == list(range(len(y)))
+    assert (learnt >= np.clip(counts // 2, 1, 16)).all()
+    assert (learnt < counts)[counts > 1].all()
+    assert all(set(y[fold.train]) == set(y) for fold in data.folds(seed, 3))
+
+
+@pytest.mark.parametrize("rows_per_group", [3, 100])
+def test_a_rare_class_gets_enough_whole_groups(rows_per_group):
+    y, groups = (np.arange(3000) % 33 == 0) * 1, np.arange(3000) // rows_per_group
+    data = Dataset("rare", np.ones((3000, 1)), y, groups=groups)
+    train, test = data.partition(0)
+    assert 20 <= y[train].sum() < y[test].sum()
+    assert not set(groups[train]) & set(groups[test])
+    assert abs(len(data.partition(0, 300).train) - 300) <= rows_per_group / 2
+
+
+def test_a_class_of_one_group_is_learnt_and_not_tested():
+    groups = np.arange(60) // 10
+    y = np.append([2, 2], np.arange(58) % 2)
+    data = Dataset("rare", np.ones((60, 1)), y, groups=groups)
+    for train, test in [data.partition(0), *data.folds(0, 3)]:
+        assert (set(y[train]), set(y[test])) == ({0, 1, 2}, {0, 1})
+        assert not set(groups[train]) & set(groups[test])
+
+
+def test_the_default_size_grows_to_the_number_of_classes():
+    assert len(set(Dataset("many", np.ones((900, 1)), np.arange(900) % 300).split(0).y_train)) == 300
+
+
 def test_images_stay_bytes_and_become_pixels_on_one_scale():
     images = np.random.default_rng(0).integers(3, 200, (20, 4, 5, 3), dtype=np.uint8)
     data = Dataset("images", images, [0, 1] * 10)

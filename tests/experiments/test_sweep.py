@@ -105,7 +105,7 @@ def test_tau_takes_quantities_and_floors_sigma():
     ("y", "options", "cause"),
     [
         ([0] * 20, {}, "one class"),
-        ([0] * 10 + [1] * 9 + [2], {}, "only one sample of class 2"),
+        ([0, 0, *range(1, 19)], {}, "these 19 values are not classes"),
         ([0, 1] * 10, {"train_size": 20}, "train_size must be from 2 to 18"),
         ([0, 1] * 10, {"sigma": 2.5}, "sigma must be a whole number"),
         ([0, 1] * 10, {"sigma": 2, "tau": 1}, "not both"),
@@ -124,6 +124,7 @@ def test_tau_takes_quantities_and_floors_sigma():
         ([0, 1] * 10, {"folds": 2, "train_size": 8}, "not both"),
         ([0, 1] * 10, {"seeds": 10**9}, "the limit is 100,000"),
         ([0, 1] * 10, {"tolerance": 1}, "fraction"),
+        ([0, 1] * 10, {"balanced": "no"}, "balanced must be"),
         ([0, 1] * 10, {"n_jobs": 0}, "n_jobs"),
     ],
 )
