@@ -18,6 +18,7 @@ from classifier.dissimilarities import check_entries, checked_square
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
 from classifier.parameters import check_count
+from classifier.ranges import shared_range
 from experiments import defaults
 from experiments.partitions import Partition, fold_partitions, random_partition
 from spiking.support_inputs import shared_bounds
@@ -38,7 +39,8 @@ class Dataset:
     `bounds` is the codes' value range, if it is known beforehand. `test` is a separate test set (X, y).
     With `dissimilarities`, X is the square matrix between the objects, and a test set has a column for each of them.
     NaN in X is a missing value, and so a silent neuron. Samples with equal `groups` stay on one side of a split.
-    `window_ms` is the window of recorded spikes, which a sweep must then use. `test_groups` are the groups of `test`.
+    With `window_ms`, X holds spike times recorded in a window of that length T, as (stop − t)/T, and a sweep must use
+    that window. `test_groups` are the groups of `test`. `feature_names` name the columns in a run's notes.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Dataset:
     groups: Any = None
     window_ms: float | None = None
     test_groups: Any = None
+    feature_names: Any = None
 
     def split(self, seed: int, train_size: int | None = None) -> Split:
         """A stratified random choice of calibration samples. The rest, or else the test set, is for testing.
@@ -73,8 +76,7 @@ class Dataset:
             bounds = shared_bounds(potentials, model.support_)
             split = split._replace(X_train=potentials, X_test=model.potentials(split.X_test))
         elif self.has_images:
-            low, high = float(np.nanmin(split.X_train)), float(np.nanmax(split.X_train))
-            bounds = (low, high) if low < high else None
+            bounds = shared_range(split.X_train)
             train, test = (X.reshape(len(X), -1) for X in split[:2])
             split = split._replace(X_train=train, X_test=test)
         return split, bounds if self.bounds is None else self.bounds

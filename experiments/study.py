@@ -15,6 +15,7 @@ from experiments.datasets import Dataset
 from experiments.loading import load_dataset
 from experiments.sweeps.axes import listed
 from experiments.sweeps.comparisons import check_tolerance
+from experiments.sweeps.digest import cell_notes
 from experiments.sweeps.files import write_files
 from experiments.sweeps.folder import NumberedFolder, RunFolder
 from experiments.sweeps.plan import make_plan, precisions
@@ -104,9 +105,11 @@ def sweep(
             folder = RunFolder.open(out, run_record(datasets, plan.settings | {"tolerance": tolerance}), overwrite)
             say(folder.status())
         rows = measure(plan, run, folder, progress)
+    notes = list(cell_notes(rows))
+    say(*notes)
     results = results_table(rows, plan.axes, plan.learners)
     if folder is not None:
-        write_files(folder, plan, rows, results, [*(note for d in datasets for note in d.notes), *plan.notes])
+        write_files(folder, plan, rows, results, [*(note for d in datasets for note in d.notes), *plan.notes, *notes])
     results = SweepResults(results)
     results.attrs = {"tolerance": tolerance, "folder": folder and str(folder.path)}
     return results

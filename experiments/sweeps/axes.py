@@ -24,6 +24,7 @@ _SET_BY = {
     "front_end__progress": "progress",
     "front_end__kind": "front_end",
     "code__missing": "the data",
+    "code__recorded": "the data",
     "train_on": "the sweep, whose columns error and error_test_only are its two values",
     "learner__step": "learner (kappa-nu or kappa-nu-joint)",
 }

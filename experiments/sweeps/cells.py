@@ -13,6 +13,7 @@ import numpy as np
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.margin_learner import MarginClassifier
 from classifier.margins import Integers
+from experiments.bounds_notes import describe_bounds
 from experiments.learners import LEARNERS, Calibration, Fit, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows
 from experiments.sweeps.scoring import Scoring
@@ -70,6 +71,7 @@ def _reference(samples: Samples, recipe: Recipe) -> Reference:
     split = samples.split
     probe, calibration = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
     row = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}
+    row |= _bounds_columns(probe, samples)
     decisions = None
     if (exact := calibration.fit("exact").learner) is not None:
         values = probe.training_values(split.X_test)
@@ -81,8 +83,9 @@ def _reference(samples: Samples, recipe: Recipe) -> Reference:
         }
         if samples.leaves_rows_unused:
             row |= gain_from_more_rows(samples, calibration, values, decisions)
-    # A front end learns other maps at each τ, which these weights would not match.
-    names = () if recipe.error_only or recipe.has_front_end else recipe.learners
+    # A front end, or the preprocessing of recorded times, is learnt anew at each τ, and these weights would not match.
+    relearnt = recipe.has_front_end or (samples.recorded and probe.preprocessing_ is not None)
+    names = () if recipe.error_only or relearnt else recipe.learners
     fits = {name: calibration.fit(name) for name in names}
     races = {n: Race.calibrated(fit.learner.prototypes_, calibration.values, 1) for n, fit in fits.items() if fit.model}
     reasons = {name: fit.reason for name, fit in fits.items() if fit.reason}
@@ -175,8 +178,27 @@ def _test_spikes(model: SpikingClassifier, samples: Samples) -> tuple[Bins, bool
     """The input spikes of the test set, and whether the code merges no two values of the data."""
     if model.front_end_ is not None:
         return model.front_end_.encode(samples.split.X_test), False
-    X, X_test = (X if model.preprocessing_ is None else model.preprocessing_.transform(X) for X in samples.split[:2])
-    return model.code_.encode(X_test), model.code_.is_lossless(np.vstack([X, X_test]))
+    X, X_test = _given_to_the_code(model, samples)
+    # Rounding before the preprocessing may have merged values that the code then never sees.
+    sees_all = model.code_.recorded_ or not samples.recorded
+    return model.code_.encode(X_test), sees_all and model.code_.is_lossless(np.vstack([X, X_test]))
+
+
+def _given_to_the_code(model: SpikingClassifier, samples: Samples) -> list[Any]:
+    return [X if model.preprocessing_ is None else model.preprocessing_.transform(X) for X in samples.split[:2]]
+
+
+def _bounds_columns(model: SpikingClassifier, samples: Samples) -> Row:
+    """What lies outside the code's bounds, which are the same at every τ."""
+    if model.front_end_ is not None:
+        return {}
+    code, (X, X_test) = model.code_, _given_to_the_code(model, samples)
+    names = samples.feature_names if model.preprocessing_ is None else None
+    return {
+        "extreme_values": int(code.extreme_.sum()),
+        "saturated": code.saturated_share(X_test),
+        "notes": describe_bounds(code, X, names, rows=samples.train_rows) if code.extreme_.any() else [],
+    }
 
 
 def _decisions(simulation: Simulation) -> Integers:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +11,10 @@ import pandas as pd
 from classifier.near_ties import NOTABLE_SHARE
 from experiments.summary import summarise
 from experiments.sweeps.comparisons import CHANCE_LEVEL, coarsest_tau
+from experiments.sweeps.series import Row
 from experiments.sweeps.table import as_judged, conditions, described, split_count
 
-_MOST_BLOCKS = 24
+_MOST_BLOCKS, _MOST_NOTES = 24, 3
 # Standard errors by which more rows must have helped: 5% on one side.
 _SURE_GAIN = 1.645
 
@@ -85,7 +86,7 @@ def _block(keys: list[str], rows: pd.DataFrame, errors: pd.DataFrame, answers: p
         f"{', '.join(described(rows.iloc[0], keys))}, {sizes[0]} calibration and {sizes[1]} test samples."
         + " The table and the coarsest tau rest on the balanced error." * bool(answer["balanced"]),
         table.rename_axis(columns=["sigma", "tau (ms)"]),
-        [*_baselines(optima, answer), *_more_rows(optima, answer["tolerance"])],
+        [*_baselines(optima, answer), *_more_rows(optima, answer["tolerance"]), *_outside_bounds(optima)],
     )
 
 
@@ -110,6 +111,28 @@ def _more_rows(optima: pd.DataFrame, tolerance: float) -> Iterator[str]:
             f"More rows would have helped: with {count:,.0f} calibration samples, the optimum's error was "
             f"{100 * gain:.1f} points lower. See --train-size and --folds."
         )
+
+
+def _outside_bounds(optima: pd.DataFrame) -> Iterator[str]:
+    extreme, share = optima["extreme_values"].astype(float).max(), optima["saturated"].mean()
+    if extreme > 0:
+        yield f"A split set aside up to {extreme:,.0f} calibration value(s) as extreme."
+    if share > 0:
+        yield f"{100 * share:.2g}% of the test values lay outside the code's bounds, and saturated."
+
+
+def cell_notes(rows: Sequence[Row]) -> Iterator[str]:
+    """What the first few splits of each data set have to say, such as which of their values are extreme."""
+    found: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        for note in row.get("notes", ()):
+            found.setdefault(row["data"], {}).setdefault(note, row)
+    for data, notes in found.items():
+        for note, row in list(notes.items())[:_MOST_NOTES]:
+            fold = f", fold {row['fold']}" * any(other["fold"] for other in rows)
+            yield f"{data}, seed {row['seed']}{fold}: {note}"
+        if len(notes) > _MOST_NOTES:
+            yield f"Other splits of {data} set aside other values, which the column extreme_values counts."
 
 
 def _answer(row: Any) -> str:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from classifier.margins import Integers
 from experiments.datasets import Dataset, Split
@@ -29,10 +31,13 @@ class Samples:
     split: Split
     bounds: Any
     missing: str
+    recorded: bool
+    feature_names: Any
     groups: Integers | None  # of the calibration samples
     seed: int  # of the learners and the noise
     columns: Row
     scoring: Scoring
+    train_rows: Integers
     test_rows: Integers  # in the data set, or in its own test set
     has_own_test_set: bool
     leaves_rows_unused: bool  # by the default size, and not by the user's choice
@@ -65,10 +70,13 @@ class Samples:
                 split=split,
                 bounds=bounds,
                 missing="silent" if dataset.has_missing else "error",
+                recorded=dataset.window_ms is not None,
+                feature_names=dataset.feature_names,
                 groups=None if groups is None else groups[partition.train],
                 seed=seed,
                 columns=columns | {"n_train": len(split[2]), "n_test": len(split[3])} | scoring.chance_errors(),
                 scoring=scoring,
+                train_rows=partition.train,
                 test_rows=tested[fold],
                 has_own_test_set=apart,
                 leaves_rows_unused=leaves_rows_unused,
@@ -112,13 +120,20 @@ class Recipe:
         """An unfitted network around this learner, with everything random seeded by the split."""
         parameters = {path: clone(value, safe=False) for path, value in {**self.parameters, **changes}.items()}
         bounds = samples.bounds if parameters.get("preprocessing") is None else None
-        code = CODES[self.code](tau_ms, self.window_ms, bounds=bounds, missing=samples.missing)
+        code = CODES[self.code](
+            tau_ms, self.window_ms, bounds=bounds, missing=samples.missing, recorded=samples.recorded
+        )
         model = SpikingClassifier(code).set_params(**{path: v for path, v in parameters.items() if "__" not in path})
         if model.noise is None and any(path.startswith("noise__") for path in parameters):
             model.set_params(noise=Noise())
         seeds = {path: samples.seed for path in model.get_params() if path.endswith("__random_state")}
         nested = {path: value for path, value in parameters.items() if "__" in path}
-        return with_parameters(model, nested | seeds | {"front_end__progress": False}).set_params(learner=learner)
+        model = with_parameters(model, nested | seeds | {"front_end__progress": False}).set_params(learner=learner)
+        if samples.recorded and model.preprocessing is not None and model.train_on == "unquantised":
+            # The reference alone may preprocess exact times. As in the others, no spike is 0.
+            steps = make_pipeline(FunctionTransformer(np.nan_to_num), model.preprocessing)
+            model.set_params(preprocessing=steps, code__recorded=False)
+        return model
 
 
 class Series(NamedTuple):

@@ -12,13 +12,13 @@ _MEASURES = (
     "seed", "fold", "error", "balanced_error", "balanced", "chance_error", "balanced_chance_error", "chance_p",
     "train_error", "undecided", "ties", "train_near_ties", "error_test_only", "balanced_error_test_only",
     "error_tau_readout", "balanced_error_tau_readout", "ties_tau_readout",
-    "more_rows", "more_rows_gain", "more_rows_variance",
+    "more_rows", "more_rows_gain", "more_rows_variance", "extreme_values", "saturated",
     "objective", "objective_ratio", "fitted", "converged",
     "yg", "yg_unit_margin", "radius_margin_ratio", "vc_measured", "vc_nominal",
     "prototypes", "spikes_per_decision", "ms_per_decision", "lossless",
     "C", "start", "n_train", "n_test", "n_inputs", "engine", "fit_seconds", "test_seconds", "reason",
 )  # fmt: skip
-_COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows")
+_COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows", "extreme_values")
 
 
 def results_table(rows: Sequence[dict[str, Any]], axes: Sequence[str], learners: Sequence[str]) -> pd.DataFrame:
