@@ -13,7 +13,6 @@ SEEDS = 3
 CALIBRATION_SAMPLES = 200
 C = 1.0
 SWEEP_C = "auto"
-C_CANDIDATES = (0.01, 0.1, 1.0, 10.0, 100.0)
 # One point of test error.
 TOLERANCE = 0.01
 # The raster and the confusion matrix are of the cell nearest to this.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier, SpikeNetClassifier
 from classifier.margins import Floats
+from classifier.near_ties import TiedClassesWarning
 from spiking import LatencyCode, RankOrderCode, SpikeCode
 from spiking.rate_code import PoissonRateCode
 
@@ -25,12 +26,14 @@ LEARNERS: dict[str, Callable[[], Any]] = {
     "exact": ExactClassifier,
     "spikenet": SpikeNetClassifier,
 }
+WITH_A_LOSS = ("hebbian", "exact")
+_REASONS = (ConvergenceWarning, TiedClassesWarning)
 
 
 class Fit(NamedTuple):
     model: Any  # None where it could not be fitted
     seconds: float
-    reason: str  # why it failed or stopped early
+    reason: str  # why it failed, stopped early or is not to be trusted
 
     @property
     def learner(self) -> Any:
@@ -41,13 +44,14 @@ def timed_fit(model: Any, X: Any, y: NDArray[Any]) -> Fit:
     """Fit a learner or a whole network. A failure is a result, not an exception."""
     began = perf_counter()
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
+        for category in _REASONS:
+            warnings.simplefilter("always", category)
         try:
             model.fit(X, y)
         except (ValueError, MemoryError) as error:
             return Fit(None, perf_counter() - began, str(error))
-    early = (str(warning.message) for warning in caught if warning.category is ConvergenceWarning)
-    return Fit(model, perf_counter() - began, " ".join(early))
+    reasons = (str(warning.message) for warning in caught if warning.category in _REASONS)
+    return Fit(model, perf_counter() - began, " ".join(reasons))
 
 
 def with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
@@ -56,8 +60,14 @@ def with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
     return estimator.set_params(**{name: value for name, value in parameters.items() if name in known})
 
 
+def make_learner(name: str, parameters: Mapping[str, Any]) -> Any:
+    """The learner of this name, with those of the parameters that act on it. It would refuse the others."""
+    idle = {"max_prototypes": parameters.get("n_prototypes") != "auto", "schedule": name == "kappa-nu-joint"}
+    return with_parameters(LEARNERS[name](), {key: value for key, value in parameters.items() if not idle.get(key)})
+
+
 class Calibration:
-    """One calibration set, on which every learner is fitted at most once.
+    """One calibration set, which keeps each learner's fit.
 
     Each learner takes those of the `parameters` that it has.
     """
@@ -65,19 +75,26 @@ class Calibration:
     def __init__(
         self, values: Floats, labels: NDArray[Any], C: float, seed: int, parameters: Mapping[str, Any] | None = None
     ) -> None:
-        self.values, self.labels, self.C = values, labels, C
+        self.values, self.labels = values, labels
         self._parameters = {"C": C, "random_state": seed, **(parameters or {})}
         self._fits: dict[str, Fit] = {}
 
     def unfitted(self, name: str) -> Any:
-        learner = LEARNERS[name]()
-        if name == "kappa-nu-joint" and self.hard_optimum.learner is not None:
-            learner.set_params(start="classes")
-        return with_parameters(learner, self._parameters)
+        separable = name == "kappa-nu-joint" and self.hard_optimum.learner is not None
+        return make_learner(name, ({"start": "classes"} if separable else {}) | self._parameters)
+
+    def share_loss(self, names: Collection[str]) -> None:
+        """If the hinge collapses for one of these learners, all take the soft-max, and so solve one problem."""
+        sharing = [name for name in WITH_A_LOSS if name in names]
+        if len(sharing) < 2 or self._parameters.get("loss", "auto") != "auto":
+            return
+        if any(getattr(self.fit(name).learner, "loss_", None) == "softmax" for name in sharing):
+            self._parameters["loss"] = "softmax"
+            self._fits = {n: fit for n, fit in self._fits.items() if getattr(fit.learner, "loss_", None) != "hinge"}
 
     def fit(self, name: str, train: Callable[[Any], Fit] | None = None) -> Fit:
         """`train` fits the learner inside a network whose training values are these."""
-        if name not in self._fits:
+        if train or name not in self._fits:
             learner = self.unfitted(name)
             self._fits[name] = train(learner) if train else timed_fit(learner, self.values, self.labels)
         return self._fits[name]

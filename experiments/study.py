@@ -65,7 +65,8 @@ def sweep(
         The precisions, as bins in the window or in ms.
     window, code, learner, C, engine, **parameters
         One value, or several for an axis. `parameters` are any of `SpikingClassifier` or of its code, learner, noise
-        or front end, such as `jitter=[0, 1]`. With `C="auto"`, C is chosen inside each calibration set.
+        or front end, such as `jitter=[0, 1]`. With `C="auto"`, C and the loss are chosen inside each
+        calibration set.
     seeds, folds, train_size
         As many random splits as `seeds` or, with `folds`, as many cross-validations.
     balanced

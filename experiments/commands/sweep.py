@@ -48,7 +48,9 @@ def sweep(
     C: Annotated[
         str,
         typer.Option(
-            "--C", "-C", help="The price of slack; inf is a hard margin, and auto chooses inside the calibration set."
+            "--C",
+            "-C",
+            help="The penalty on the loss; inf is a hard margin, and auto chooses both inside the calibration set.",
         ),
     ] = defaults.SWEEP_C,
     front_end: options.FrontEnd = None,

@@ -11,20 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
-from classifier.margin_learner import MarginClassifier
 from classifier.margins import Integers
 from experiments.bounds_notes import describe_bounds
-from experiments.learners import LEARNERS, Calibration, Fit, timed_fit
+from experiments.learners import Calibration, Fit, make_learner, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows
 from experiments.sweeps.scoring import Scoring
 from experiments.sweeps.series import Recipe, Row, Samples
 from experiments.sweeps.trials import Audience, Trials, run_trials
-from experiments.sweeps.tuning import choose_price
 from spiking import Simulation, SpikingClassifier, training
 from spiking.race import Race
 from spiking.settings import training_conditions
 from spiking.spike_bins import Bins
-from spiking.vision.readout import default_price
 
 UNDECIDED = -1
 
@@ -36,7 +33,7 @@ class Reference(NamedTuple):
     decisions: Integers | None  # the optimum's, on the test set
     races: dict[str, Race]
     reasons: dict[str, str]
-    C: float | None = None
+    choice: Row | None = None  # C and the loss
 
 
 class _Cell(NamedTuple):
@@ -69,7 +66,11 @@ def measure_quantised(
 
 def _reference(samples: Samples, recipe: Recipe) -> Reference:
     split = samples.split
-    probe, calibration = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
+    probe, calibration, choice = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
+    # A front end, or the preprocessing of recorded times, is learnt anew at each τ, and these weights would not match.
+    relearnt = recipe.has_front_end or (samples.recorded and probe.preprocessing_ is not None)
+    names = () if recipe.error_only or relearnt else recipe.learners
+    calibration.share_loss(["exact", *names])
     row = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}
     row |= _bounds_columns(probe, samples)
     decisions = None
@@ -83,18 +84,16 @@ def _reference(samples: Samples, recipe: Recipe) -> Reference:
         }
         if samples.leaves_rows_unused:
             row |= gain_from_more_rows(samples, calibration, values, decisions)
-    # A front end, or the preprocessing of recorded times, is learnt anew at each τ, and these weights would not match.
-    relearnt = recipe.has_front_end or (samples.recorded and probe.preprocessing_ is not None)
-    names = () if recipe.error_only or relearnt else recipe.learners
     fits = {name: calibration.fit(name) for name in names}
     races = {n: Race.calibrated(fit.learner.prototypes_, calibration.values, 1) for n, fit in fits.items() if fit.model}
     reasons = {name: fit.reason for name, fit in fits.items() if fit.reason}
-    return Reference(row, decisions, races, reasons, calibration.C)
+    return Reference(row, decisions, races, reasons, choice)
 
 
 def _trained(samples: Samples, recipe: Recipe, tau_ms: float, reference: Reference) -> _Cell:
     try:
-        probe, calibration = calibrate(samples, recipe, tau_ms, reference.C)
+        probe, calibration, _ = calibrate(samples, recipe, tau_ms, reference.choice)
+        calibration.share_loss([*recipe.learners, *["exact"] * (not recipe.error_only)])
         trained = {name: network_with(name, probe, calibration, samples, recipe) for name in recipe.learners}
         rows = _training_rows(calibration, recipe.learners, probe.code_.sigma_, recipe.error_only)
         bins, lossless = _test_spikes(probe, samples)
@@ -133,22 +132,22 @@ def _tested(cell: _Cell, trials: Sequence[Trials], scoring: Scoring, reference: 
 
 
 def calibrate(
-    samples: Samples, recipe: Recipe, tau_ms: float, C: float | None = None, **changes: Any
-) -> tuple[SpikingClassifier, Calibration]:
-    """A network with the cheapest learner, and the values that any learner in its place would be trained on.
+    samples: Samples, recipe: Recipe, tau_ms: float, choice: Row | None = None, **changes: Any
+) -> tuple[SpikingClassifier, Calibration, Row]:
+    """A network with the cheapest learner, the values that any learner in its place is trained on, and C and the loss.
 
-    `C` is that of the unquantised values. Choosing again at each τ would add the luck of the choice to the effect of
-    τ, so that happens only where noise or a leak gives the learner other values.
+    `choice` is that of the unquantised values. Choosing again at each τ would add the luck of the choice to the effect
+    of τ, so that happens only where noise or a leak gives the learner other values.
     """
     split = samples.split
     network = recipe.network(samples, tau_ms, SpikeNetClassifier(), **changes, learn_in_network=False)
     probe = network.fit(split.X_train, split.y_train)
     values, parameters = probe.training_values(split.X_train), recipe.learner_parameters(samples)
-    if C is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
-        problem = {name: value for name, value in parameters.items() if name in LEARNERS["exact"]().get_params()}
-        unit = default_price(values) if recipe.has_front_end else 1.0
-        C = choose_price(recipe.prices, values, split.y_train, samples.groups, samples.seed, problem, unit)
-    return probe, Calibration(values, split.y_train, C, samples.seed, parameters)
+    if choice is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
+        # The exact optimizer has just the parameters of the problem, which the Hebbian rule shares.
+        chooser = make_learner("exact", parameters | {"C": recipe.C, "random_state": samples.seed})
+        choice = chooser.choose_settings(values, split.y_train, groups=samples.groups)
+    return probe, Calibration(values, split.y_train, choice["C"], samples.seed, parameters | choice), choice
 
 
 def network_with(
@@ -239,7 +238,8 @@ def _training_rows(calibration: Calibration, names: Sequence[str], sigma: float,
         if (learner := calibration.fit(name).learner) is None:
             continue
         rows[name] |= {
-            "C": calibration.C if isinstance(learner, MarginClassifier) else np.nan,
+            "C": getattr(learner, "C_", np.nan),
+            **dict.fromkeys(["loss", "loss_used"], getattr(learner, "loss_", "")),
             "start": learner.start if isinstance(learner, KappaNuClassifier) else "",
             "train_error": np.mean(learner.predict(values) != labels),
             "train_near_ties": getattr(learner, "tied_share_", np.nan),

@@ -54,7 +54,7 @@ def digest(results: pd.DataFrame, tolerance: float) -> Digest:
     if tied := int((results["train_near_ties"] > NOTABLE_SHARE).sum()):
         notes.append(
             f"? {tied} optimum(s) leave over {NOTABLE_SHARE:.0%} of the calibration samples nearly tied "
-            "(train_near_ties), so rounding can decide their errors. Try receptive_fields or n_prototypes."
+            "(train_near_ties), so rounding can decide their errors."
         )
     if results["undecided"].any():
         notes.append(f"Up to {results['undecided'].max():.1%} of the trials were undecided. They count as errors.")

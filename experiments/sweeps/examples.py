@@ -58,9 +58,8 @@ def confusion(plan: Plan, rows: Sequence[Row], example: Row) -> Confusion:
 def raster(plan: Plan, example: Row) -> Axes:
     """The first test sample in the example's network."""
     samples, recipe = _series_of(plan, example)[:2]
-    probe, calibration = calibrate(
-        samples, recipe, example["tau_ms"], defaults.C if pd.isna(example["C"]) else example["C"]
-    )
+    choice = {"C": example["C"], "loss": example["loss_used"]} if example["loss_used"] else {"C": defaults.C}
+    probe, calibration, _ = calibrate(samples, recipe, example["tau_ms"], choice)
     model = network_with(example["learner"], probe, calibration, samples, recipe)
     if model is None:
         raise ValueError(calibration.fit(example["learner"]).reason)

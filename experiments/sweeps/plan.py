@@ -17,11 +17,10 @@ from classifier.limits import check_memory
 from classifier.parameters import check_choice, check_count, check_positive
 from experiments import defaults
 from experiments.datasets import Dataset
-from experiments.learners import CODES, LEARNERS, timed_fit, with_parameters
+from experiments.learners import CODES, LEARNERS, make_learner, timed_fit
 from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed, parameter_axes
 from experiments.sweeps.scoring import are_very_unequal
 from experiments.sweeps.series import Recipe, Row, Samples, Series
-from experiments.sweeps.tuning import inner_folds
 from spiking import SpikeNetFrontEnd
 from spiking.columns import listed as in_words
 from spiking.first_spikes import check_whole_bins
@@ -83,7 +82,7 @@ def make_plan(
     own_codes = [name for name in CODES if any(type(f.default_parts()[0]) is CODES[name] for f in layered)]
     codes = _names("code", code, tuple(CODES), own_codes or defaults.CODES)
     learners = _names("learner", learner, tuple(LEARNERS), defaults.IMAGE_LEARNERS if layered else defaults.LEARNERS)
-    prices = _prices(C)
+    penalties = _penalties(C)
     axes, notes = parameter_axes(parameters, codes, learners, {"front_end": front_ends} if layered else {})
     check_effects(axes, learners)
     _check_learners(axes, learners)
@@ -91,21 +90,23 @@ def make_plan(
     splits = (
         len(datasets) * check_count("seeds", seeds) * (1 if folds is None else check_count("folds", folds, least=2))
     )
-    curves = len(codes) * len(prices) * prod(len(axis.values) for axis in axes)
+    curves = len(codes) * len(penalties) * prod(len(axis.values) for axis in axes)
     if (cells := splits * curves * sum(len(values) + 1 for values in taus.values())) > MOST_CELLS:
         raise TooLargeError(f"That is {cells:,} cells; the limit is {MOST_CELLS:,}. Use fewer values or splits.")
     copied = sum(X.nbytes for dataset in datasets for X in dataset.arrays[:2]) / 8 * splits / len(datasets)
     check_memory(copied, f"Holding {splits:,} splits")
 
-    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1] + ["C"] * (len(prices) > 1)
+    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1] + ["C"] * (
+        len(penalties) > 1
+    )
     recipes = []
-    for name, window_ms, price, *values in product(codes, windows, prices, *(axis.values for axis in axes)):
+    for name, window_ms, penalty, *values in product(codes, windows, penalties, *(axis.values for axis in axes)):
         chosen = {axis.path: value for axis, value in zip(axes, values, strict=True)}
         if layered:
             chosen["front_end"] = _front_end(chosen["front_end"])
-        labels = {axis.name: label(value) for axis, value in zip(axes, values, strict=True)} | {"C": price[0]}
+        labels = {axis.name: label(value) for axis, value in zip(axes, values, strict=True)} | {"C": penalty}
         row = {"code": name, "window_ms": window_ms, **{column: labels[column] for column in columns}}
-        recipes.append((Recipe(name, window_ms, price, learners, chosen, error_only), row))
+        recipes.append((Recipe(name, window_ms, penalty, learners, chosen, error_only), row))
 
     series: list[Series] = []
     ideals: dict[Any, int] = {}
@@ -124,8 +125,6 @@ def make_plan(
             ideal = joblib.hash(replace(recipe.ideal(), window_ms=0))
             curve = len(series)
             for split in samples[recipe.has_front_end]:
-                if len(recipe.prices) > 1:
-                    inner_folds(split.split.y_train, split.groups)
                 shared = ideals.setdefault((id(split), ideal), len(ideals))
                 series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared, curve))
         if (count := series[-1].columns["n_train"]) > _MANY_SAMPLES:
@@ -135,7 +134,7 @@ def make_plan(
             )
     settings = {
         "tau_ms": taus[windows[0]] if len(windows) == 1 else list(taus.values()), "window_ms": windows,
-        "code": codes, "learner": learners, "C": "auto" if len(prices[0]) > 1 else [price for (price,) in prices],
+        "code": codes, "learner": learners, "C": "auto" if penalties == ["auto"] else penalties,
         "seeds": seeds, "folds": folds, "train_size": train_size, "error_only": error_only,
         "balanced": "auto" if balanced is None else bool(balanced),
         **{axis.name: axis.values for axis in axes},
@@ -186,12 +185,12 @@ def _names(what: str, given: Any, known: Sequence[str], default: Sequence[str]) 
     return tuple(dict.fromkeys(names))
 
 
-def _prices(C: Any) -> list[tuple[float, ...]]:
-    """For each value of the axis C, the candidates."""
+def _penalties(C: Any) -> list[Any]:
+    """The values of the axis C."""
     values = distinct("C", C)
     if values == ["auto"]:
-        return [defaults.C_CANDIDATES]
-    return [(check_positive('C, unless it is just "auto",', value, allow_infinite=True),) for value in values]
+        return values
+    return [check_positive('C, unless it is just "auto",', value, allow_infinite=True) for value in values]
 
 
 def _splits(
@@ -225,10 +224,12 @@ def _check_learners(axes: Sequence[Axis], learners: Sequence[str]) -> None:
     """Learners check their parameters as they fit, so each value is tried on two samples."""
     for axis in axes:
         name = axis.path.removeprefix("learner__")
-        holders = [LEARNERS[learner]() for learner in learners if name in LEARNERS[learner]().get_params()]
+        holders = [learner for learner in learners if name in LEARNERS[learner]().get_params()]
+        holders = ["kappa-nu"] if name == "schedule" else holders
         # Weights by class can only be checked against the real classes.
         for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
-            fits = [timed_fit(with_parameters(clone(h), {name: value}), np.eye(2), np.arange(2)) for h in holders]
+            given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})
+            fits = [timed_fit(make_learner(learner, given), np.eye(2), np.arange(2)) for learner in holders]
             if not any(fit.model for fit in fits):
                 raise ValueError(fits[0].reason)
 

@@ -96,7 +96,7 @@ class Recipe:
 
     code: str
     window_ms: float
-    prices: tuple[float, ...]  # C, or the candidates for it
+    C: float | str  # or "auto"
     learners: tuple[str, ...]
     parameters: Mapping[str, Any]
     error_only: bool
@@ -105,7 +105,7 @@ class Recipe:
         prefix = "learner__"
         given = {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
         # A hard margin has no slack to weigh.
-        return ({"class_weight": "balanced"} if samples.scoring.balanced and self.prices != (np.inf,) else {}) | given
+        return ({"class_weight": "balanced"} if samples.scoring.balanced and np.inf != self.C else {}) | given
 
     @property
     def has_front_end(self) -> bool:

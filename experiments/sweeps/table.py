@@ -16,7 +16,8 @@ _MEASURES = (
     "objective", "objective_ratio", "fitted", "converged",
     "yg", "yg_unit_margin", "radius_margin_ratio", "vc_measured", "vc_nominal",
     "prototypes", "spikes_per_decision", "ms_per_decision", "lossless",
-    "C", "start", "n_train", "n_test", "n_inputs", "engine", "fit_seconds", "test_seconds", "reason",
+    "C", "loss", "loss_used", "start", "n_train", "n_test", "n_inputs", "engine",
+    "fit_seconds", "test_seconds", "reason",
 )  # fmt: skip
 _COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows", "extreme_values")
 
@@ -26,6 +27,8 @@ def results_table(rows: Sequence[dict[str, Any]], axes: Sequence[str], learners:
     kinds = ["discordance"] + ["balanced_variance"] * any(row["balanced"] for row in rows)
     pairs = [kind + suffix for kind in kinds for suffix in ("", *others)]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*_NAMES, *axes, *_MEASURES, *pairs])))
+    # As an axis, `loss` holds what was asked for, which may be "auto".
+    table = table if "loss" in axes else table.drop(columns="loss_used")
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.model_selection import StratifiedKFold, cross_val_score
 
-from classifier import HebbianClassifier
+from classifier import ExactClassifier, HebbianClassifier
 from experiments import Dataset, load_dataset, plot_heat_map, summarise, sweep
+from experiments.learners import Calibration
 from experiments.sweeps import trials
 from spiking import LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
 
@@ -82,20 +83,64 @@ def test_folds_are_those_of_scikit_learn(raw_wine):
     np.testing.assert_allclose(results["error"], 1 - scores)
 
 
-def test_C_is_chosen_as_a_grid_search_would_and_without_the_test_set(raw_wine):
+def test_C_and_the_loss_are_the_learners_own_choice_and_hold_along_tau(raw_wine):
     # Bounds ten times too wide shrink the inputs, which only a larger C makes up for.
     X, y = raw_wine
     bounds = (X.min(axis=0), X.min(axis=0) + 10 * np.ptp(X, axis=0))
     settings = QUICK | {"C": "auto", "learner": ["hebbian", "exact"], "sigma": [2, 100], "seeds": 1}
     honest, scrambled = (
-        sweep(Dataset("wine", X[::2], y[::2], bounds, test=(X[1::2], labels)), **settings)["C"]
+        sweep(Dataset("wine", X[::2], y[::2], bounds, test=(X[1::2], labels)), **settings)[["C", "loss"]]
         for labels in (y[1::2], y[::-2])
     )
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    search = GridSearchCV(HebbianClassifier(), {"C": [1, 0.1, 10, 0.01, 100]}, cv=folds)
-    search.fit((X[::2] - bounds[0]) / (bounds[1] - bounds[0]), y[::2])
-    assert set(honest) == {search.best_params_["C"]} != {1}
+    own = HebbianClassifier("auto").fit((X[::2] - bounds[0]) / (bounds[1] - bounds[0]), y[::2])
+    assert set(honest.itertuples(index=False)) == {(own.C_, own.loss_)} and own.C_ > 10
     assert honest.equals(scrambled)
+
+
+def test_the_choice_respects_groups():
+    # Subjects can be recognised, which a large C exploits, and have random labels, so that it does not carry over.
+    rng, groups = np.random.default_rng(0), np.arange(200) // 5
+    X, y = rng.normal(size=(40, 30))[groups] + 0.1 * rng.normal(size=(200, 30)), groups % 2
+    settings = QUICK | {"C": "auto", "sigma": 8, "seeds": 1, "error_only": True}
+    apart, mixed = (sweep(Dataset("subjects", X, y, groups=given), **settings)["C"][0] for given in (groups, None))
+    assert apart < mixed / 10
+
+
+@pytest.fixture(scope="module")
+def overlapping():
+    rng, y = np.random.default_rng(0), np.arange(900) % 10
+    return Dataset("overlapping", 0.6 * rng.normal(size=(10, 3))[y] + rng.normal(size=(900, 3)), y)
+
+
+@pytest.mark.parametrize("options", [{"C": "auto"}, {"C": 1}, {"C": 1, "code": "rate", "spike_budget": 100}])
+def test_no_cell_collapses_and_both_optimizers_solve_one_problem(overlapping, options):
+    settings = QUICK | {"learner": ["hebbian", "exact"], "sigma": [2, 16], "seeds": 1}
+    results = sweep(overlapping, **settings | options)
+    assert results[["error", "error_test_only"]].max(axis=None) < 0.86
+    assert results["train_near_ties"].max() < 0.25
+    assert set(results["loss"]) == {"softmax"}
+    np.testing.assert_allclose(results["objective_ratio"], 1, atol=2e-6)
+
+
+def test_the_loss_is_an_axis_and_a_hinge_that_collapses_says_so(overlapping):
+    results = sweep(overlapping, sigma=4, seeds=1, loss=["auto", "hinge"], **QUICK).query("sigma == 4")
+    assert results[["loss", "loss_used"]].to_numpy().tolist() == [["auto", "softmax"], ["hinge", "hinge"]]
+    assert ["overlap so much" in reason for reason in results["reason"]] == [False, True]
+
+
+def test_a_collapse_of_one_optimizer_moves_both_to_the_softmax(wine, monkeypatch):
+    monkeypatch.setattr(ExactClassifier, "_has_collapsed", lambda *_: True)
+    calibration = Calibration(*wine, 1.0, 0)
+    calibration.share_loss(["hebbian", "exact"])
+    assert calibration.fit("hebbian").learner.loss_ == "softmax"
+    reached, optimum = calibration.objectives("hebbian")
+    assert reached == pytest.approx(optimum)
+
+
+def test_a_parameter_reaches_only_the_learners_on_which_it_acts():
+    axes = {"n_prototypes": [1, "auto"], "max_prototypes": 5, "schedule": "cyclic", "C": "auto"}
+    settings = QUICK | axes | {"learner": ["hebbian", "kappa-nu", "kappa-nu-joint"], "sigma": 32, "train_size": 30}
+    assert sweep("iris", seeds=1, error_only=True, **settings)["fitted"].all()
 
 
 def test_a_group_stays_on_one_side():
