@@ -60,10 +60,15 @@ def with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
     return estimator.set_params(**{name: value for name, value in parameters.items() if name in known})
 
 
+def parameters_of(name: str) -> set[str]:
+    """Those that can act on the learner of this name. It would refuse the others."""
+    return set(LEARNERS[name]().get_params()) - ({"schedule", "tol"} if name == "kappa-nu-joint" else set())
+
+
 def make_learner(name: str, parameters: Mapping[str, Any]) -> Any:
-    """The learner of this name, with those of the parameters that act on it. It would refuse the others."""
-    idle = {"max_prototypes": parameters.get("n_prototypes") != "auto", "schedule": name == "kappa-nu-joint"}
-    return with_parameters(LEARNERS[name](), {key: value for key, value in parameters.items() if not idle.get(key)})
+    """The learner of this name, with those of the parameters that act on it."""
+    acting = parameters_of(name) - (set() if parameters.get("n_prototypes") == "auto" else {"max_prototypes"})
+    return LEARNERS[name]().set_params(**{key: value for key, value in parameters.items() if key in acting})
 
 
 class Calibration:

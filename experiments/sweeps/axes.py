@@ -145,6 +145,7 @@ def check_effects(axes: Sequence[Axis], learners: Sequence[str]) -> None:
         "noise__during": not noisy and "some noise, such as jitter",
         "learner__max_prototypes": "auto" not in values.get("learner__n_prototypes", []) and "n_prototypes=auto",
         "learner__schedule": "kappa-nu" not in learners and "the learner kappa-nu",
+        "learner__tol": {"kappa-nu", "hebbian"}.isdisjoint(learners) and "the learner kappa-nu or hebbian",
     }
     for axis in axes:
         if needed := lacking.get(axis.path):

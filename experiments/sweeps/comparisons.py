@@ -104,18 +104,18 @@ def check_tolerance(tolerance: float) -> None:
 
 def _differences(pairs: pd.DataFrame, suffix: str, keys: list[str]) -> pd.DataFrame:
     cells = over_splits(pairs, pairs["error"] - pairs["error_other"], keys)
-    mean, tested, between = cells["mean"], cells["tested"], cells["variance"].fillna(0)
-    # Splits share their test samples, or may all be one. One made-up discordant sample keeps a tie from being certain.
-    discordance = over_splits(pairs, pairs[f"discordance{suffix}"], keys)["mean"]
-    within = (discordance - mean**2).clip(lower=0) / tested + 1 / tested**2
-    cells["balanced"] = over_splits(pairs, pairs["balanced"].astype(float), keys)["mean"] > 0
-    if cells["balanced"].any():
-        of_one_split = over_splits(pairs, pairs[f"balanced_variance{suffix}"], keys)["mean"]
-        within = within.mask(cells["balanced"], of_one_split * cells["folds"])
+    mean, between = cells["mean"], cells["variance"].fillna(0)
+    # Splits share their test samples, or may all be one.
+    if f"paired_variance{suffix}" in pairs:
+        within = over_splits(pairs, pairs[f"paired_variance{suffix}"], keys)["mean"] * cells["folds"]
+    else:  # A table of version 0.1.0, which knows only the plain error and no groups.
+        discordance, tested = over_splits(pairs, pairs[f"discordance{suffix}"], keys)["mean"], cells["tested"]
+        within = (discordance - mean**2).clip(lower=0) / tested + 1 / tested**2
     # The corrected variance of folds already holds that of the test samples.
     variance = np.maximum(between, within).where(cells["folded"], between + within)
     freedom = ((cells["splits"] - 1) * (variance / between) ** 2).fillna(np.inf)  # Welch and Satterthwaite
     half_width = np.sqrt(variance) * stats.t.ppf(0.975, freedom.clip(upper=1e9))
     tied = (pairs[["train_near_ties", "train_near_ties_other"]] > NOTABLE_SHARE).any(axis=1)
     cells["near_ties"] = over_splits(pairs, tied.astype(float), keys)["mean"] > 0
+    cells["balanced"] = over_splits(pairs, pairs["balanced"].astype(float), keys)["mean"] > 0
     return cells.assign(difference=mean, low=mean - half_width, high=mean + half_width).reset_index()

@@ -118,7 +118,7 @@ def _outside_bounds(optima: pd.DataFrame) -> Iterator[str]:
     if extreme > 0:
         yield f"A split set aside up to {extreme:,.0f} calibration value(s) as extreme."
     if share > 0:
-        yield f"{100 * share:.2g}% of the test values lay outside the code's bounds, and saturated."
+        yield f"{100 * share:.3g}% of the test values lay outside the code's bounds, and saturated."
 
 
 def cell_notes(rows: Sequence[Row]) -> Iterator[str]:

@@ -14,10 +14,11 @@ from sklearn.base import clone
 
 from classifier import TooLargeError
 from classifier.limits import check_memory
+from classifier.margins import Integers
 from classifier.parameters import check_choice, check_count, check_positive
 from experiments import defaults
 from experiments.datasets import Dataset
-from experiments.learners import CODES, LEARNERS, make_learner, timed_fit
+from experiments.learners import CODES, LEARNERS, make_learner, parameters_of, timed_fit
 from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed, parameter_axes
 from experiments.sweeps.scoring import are_very_unequal
 from experiments.sweeps.series import Recipe, Row, Samples, Series
@@ -116,10 +117,10 @@ def make_plan(
         if size is None and dataset.has_images and dataset.test is not None and len(dataset.y) > _MANY_SAMPLES:
             size = defaults.CALIBRATION_SAMPLES
             notes.append(f"{dataset.name} calibrates on {size} of its {len(dataset.y):,} images. See --train-size.")
-        counts = np.unique(dataset.arrays.y_train, return_counts=True)[1]
-        weighed = are_very_unequal(counts) if balanced is None else bool(balanced)
+        unequal = _very_unequal_counts(dataset) if balanced is None else None
+        weighed = bool(balanced) or unequal is not None
         samples = {kind: _splits(dataset, seeds, folds, size, size != train_size, kind, weighed) for kind in kinds}
-        notes += _class_notes(dataset, next(iter(samples.values())), balanced is None and weighed, recipes[0][0])
+        notes += _class_notes(dataset, next(iter(samples.values())), unequal, recipes[0][0])
         _check_networks([(r, row, samples[r.has_front_end][0]) for r, row in recipes], taus, columns)
         for recipe, row in recipes:
             ideal = joblib.hash(replace(recipe.ideal(), window_ms=0))
@@ -208,15 +209,21 @@ def _splits(
     return splits
 
 
-def _class_notes(dataset: Dataset, splits: Sequence[Samples], very_unequal: bool, recipe: Recipe) -> Iterator[str]:
-    classes, counts = np.unique(dataset.arrays.y_train, return_counts=True)
-    if very_unequal:
+def _very_unequal_counts(dataset: Dataset) -> Integers | None:
+    """The sizes of the classes, or else of those in a separate test set, if they are very unequal."""
+    sizes = (np.unique(y, return_counts=True)[1] for y in dataset.arrays[2:] if len(y))
+    return next(filter(are_very_unequal, sizes), None)
+
+
+def _class_notes(dataset: Dataset, splits: Sequence[Samples], counts: Integers | None, recipe: Recipe) -> Iterator[str]:
+    """`counts` are given if they are why the classes are balanced."""
+    if counts is not None:
         weighed = recipe.learner_parameters(splits[0]).get("class_weight") == "balanced"
         yield (
             f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
             f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
         )
-    if len(untested := np.setdiff1d(classes, np.concatenate([samples.split.y_test for samples in splits]))):
+    if len(untested := np.setdiff1d(splits[0].classes, np.concatenate([samples.split.y_test for samples in splits]))):
         yield f"No split of {dataset.name} tests the classes {in_words(untested.tolist())}. They are only learnt."
 
 
@@ -224,8 +231,7 @@ def _check_learners(axes: Sequence[Axis], learners: Sequence[str]) -> None:
     """Learners check their parameters as they fit, so each value is tried on two samples."""
     for axis in axes:
         name = axis.path.removeprefix("learner__")
-        holders = [learner for learner in learners if name in LEARNERS[learner]().get_params()]
-        holders = ["kappa-nu"] if name == "schedule" else holders
+        holders = [learner for learner in learners if name in parameters_of(learner)]
         # Weights by class can only be checked against the real classes.
         for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
             given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})

@@ -60,9 +60,11 @@ class Scoring:
         return self.errors(np.full(len(self.y), self.commonest), "chance_error")
 
     def disagreement(self, ours: Integers, theirs: Integers, suffix: str = "") -> dict[str, float]:
-        """The columns from which the difference between two errors gets its interval."""
-        columns = {f"discordance{suffix}": float(np.mean(self.differences(ours, theirs) != 0))}
-        return columns | ({f"balanced_variance{suffix}": self.variance(ours, theirs)} if self.balanced else {})
+        """The columns that compare two sets of decisions."""
+        return {
+            f"discordance{suffix}": float(np.mean(self.differences(ours, theirs) != 0)),
+            f"paired_variance{suffix}": self.variance(ours, theirs),
+        }
 
     def differences(self, ours: Integers, theirs: Integers) -> NDArray[np.int_]:
         """1 where only we are wrong, and −1 where only they are."""

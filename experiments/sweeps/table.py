@@ -24,8 +24,7 @@ _COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows", "
 
 def results_table(rows: Sequence[dict[str, Any]], axes: Sequence[str], learners: Sequence[str]) -> pd.DataFrame:
     others = [f"_{name}" for name in learners if len(learners) > 1]
-    kinds = ["discordance"] + ["balanced_variance"] * any(row["balanced"] for row in rows)
-    pairs = [kind + suffix for kind in kinds for suffix in ("", *others)]
+    pairs = [kind + suffix for kind in ("discordance", "paired_variance") for suffix in ("", *others)]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*_NAMES, *axes, *_MEASURES, *pairs])))
     # As an axis, `loss` holds what was asked for, which may be "auto".
     table = table if "loss" in axes else table.drop(columns="loss_used")

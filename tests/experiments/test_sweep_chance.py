@@ -123,6 +123,13 @@ def test_the_variance_of_a_balanced_difference_is_that_of_repeated_test_sets(siz
     assert np.mean([scoring.variance(*pair) for pair in pairs]) == pytest.approx(np.var(differences), rel=0.2)
 
 
+@pytest.mark.parametrize("folds", [None, 3])
+def test_without_groups_or_weights_an_interval_is_that_of_the_discordant_samples(folds):
+    results = sweep(shifted([200, 200], 2), **QUICK | {"sigma": 2, "seeds": 1, "folds": folds})
+    ours, counted = (coarsest_tau(t)[["low", "high"]] for t in (results, results.drop(columns="paired_variance")))
+    np.testing.assert_allclose(ours, counted, atol=1e-3)
+
+
 def test_a_balanced_interval_is_as_wide_as_the_rare_class_makes_it(rare):
     (answer,) = coarsest_tau(rare[1].query("seed == 0 and sigma > 1 and learner != 'spikenet'")).itertuples()
     one_rare_sample = 0.5 / rare[0].split(0).y_test.sum()
