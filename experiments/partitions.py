@@ -52,8 +52,8 @@ def _of_rows(classes: Integers, least: Integers, size: int, seed: int) -> Partit
         rows = Partition(
             *train_test_split(np.arange(len(classes)), train_size=size, stratify=classes, random_state=seed)
         )
-        taken = np.bincount(classes[rows.train], minlength=len(counts))
-        if ((least <= taken) & (taken < counts)).all():
+        learnt = np.bincount(classes[rows.train], minlength=len(counts))
+        if ((least <= learnt) & (learnt < counts)).all():
             return rows
     taken, shares = least.copy(), counts * size / len(classes)
     for _ in range(size - least.sum()):

@@ -77,11 +77,8 @@ def _reference(samples: Samples, recipe: Recipe) -> Reference:
     if (exact := calibration.fit("exact").learner) is not None:
         values = probe.training_values(split.X_test)
         decisions = samples.indices(exact.predict(values))
-        row |= samples.scoring.errors(decisions) | {
-            "undecided": 0.0,
-            "discordance": 0.0,
-            "decisions": decisions.tolist(),
-        }
+        row |= samples.scoring.errors(decisions) | {"undecided": 0.0, "discordance": 0.0}
+        row["decisions"] = decisions.tolist()  # for the test against chance, which needs all splits
         if samples.leaves_rows_unused:
             row |= gain_from_more_rows(samples, calibration, values, decisions)
     fits = {name: calibration.fit(name) for name in names}

@@ -28,7 +28,7 @@ def chance_p_value(splits: Sequence[Samples], decisions: Sequence[Integers]) -> 
     shares = np.zeros((len(first), len(splits[0].classes)))
     np.add.at(shares, (rows, decided), 1 / np.bincount(rows)[rows])
     groups = np.unique(np.concatenate([s.scoring.groups for s in splits])[first], return_inverse=True)[1]
-    drawn = _accuracies(shares, labels[first], np.bincount(rows, weights), groups)
+    drawn = _accuracies(shares, labels[first], np.bincount(rows, weights).astype(float), groups)
     null = max(chance, drawn.mean()) + np.sqrt(_inflation(splits)) * (drawn - drawn.mean())
     return (1 + int(np.count_nonzero(null >= observed - 1e-9))) / (1 + _DRAWS)
 

@@ -97,9 +97,8 @@ def make_plan(
     copied = sum(X.nbytes for dataset in datasets for X in dataset.arrays[:2]) / 8 * splits / len(datasets)
     check_memory(copied, f"Holding {splits:,} splits")
 
-    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1] + ["C"] * (
-        len(penalties) > 1
-    )
+    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1]
+    columns += ["C"] * (len(penalties) > 1)
     recipes = []
     for name, window_ms, penalty, *values in product(codes, windows, penalties, *(axis.values for axis in axes)):
         chosen = {axis.path: value for axis, value in zip(axes, values, strict=True)}

@@ -95,10 +95,9 @@ def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]
         curves.setdefault(series.curve, []).append(number)
     by_reference: dict[int, float] = {}
     for numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.values():
-        splits, decisions = zip(
-            *((plan.series[n], done[_cell(n, 0.0)][0].get("decisions")) for n in numbers), strict=True
-        )
-        p = np.nan if None in decisions else chance_p_value([series.samples for series in splits], decisions)
+        splits = [plan.series[number] for number in numbers]
+        decisions = [done[_cell(number, 0.0)][0].get("decisions", []) for number in numbers]
+        p = chance_p_value([series.samples for series in splits], decisions) if all(decisions) else np.nan
         by_reference[splits[0].ideal] = p
     return {curve: by_reference[plan.series[curve].ideal] for curve in curves}
 
