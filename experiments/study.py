@@ -15,6 +15,7 @@ from experiments.datasets import Dataset
 from experiments.loading import load_dataset
 from experiments.sweeps.axes import listed
 from experiments.sweeps.comparisons import check_tolerance
+from experiments.sweeps.digest import cell_notes
 from experiments.sweeps.files import write_files
 from experiments.sweeps.folder import NumberedFolder, RunFolder
 from experiments.sweeps.plan import make_plan, precisions
@@ -40,6 +41,7 @@ def sweep(
     seeds: int = defaults.SEEDS,
     folds: int | None = None,
     train_size: int | None = None,
+    balanced: bool | None = None,
     engine: str | Sequence[str] = "brian2",
     tolerance: float = defaults.TOLERANCE,
     error_only: bool = False,
@@ -63,9 +65,13 @@ def sweep(
         The precisions, as bins in the window or in ms.
     window, code, learner, C, engine, **parameters
         One value, or several for an axis. `parameters` are any of `SpikingClassifier` or of its code, learner, noise
-        or front end, such as `jitter=[0, 1]`. With `C="auto"`, C is chosen inside each calibration set.
+        or front end, such as `jitter=[0, 1]`. With `C="auto"`, C and the loss are chosen inside each
+        calibration set.
     seeds, folds, train_size
         As many random splits as `seeds` or, with `folds`, as many cross-validations.
+    balanced
+        Whether all classes count alike, in training and in the error on which the answer rests. By default they do
+        where their sizes are very unequal.
     tolerance
         The excess error that the summary's coarsest τ may have.
     error_only
@@ -86,7 +92,7 @@ def sweep(
     datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, Source) else listed(data))]
     plan = make_plan(
         datasets, sigma=sigma, tau=tau, window=window, code=code, learner=learner, C=C, seeds=seeds, folds=folds,
-        train_size=train_size, error_only=error_only, parameters={"engine": engine, **parameters},
+        train_size=train_size, balanced=balanced, error_only=error_only, parameters={"engine": engine, **parameters},
     )  # fmt: skip
 
     def say(*lines: str) -> None:
@@ -100,9 +106,11 @@ def sweep(
             folder = RunFolder.open(out, run_record(datasets, plan.settings | {"tolerance": tolerance}), overwrite)
             say(folder.status())
         rows = measure(plan, run, folder, progress)
+    notes = list(cell_notes(rows))
+    say(*notes)
     results = results_table(rows, plan.axes, plan.learners)
     if folder is not None:
-        write_files(folder, plan, rows, results, [*(note for d in datasets for note in d.notes), *plan.notes])
+        write_files(folder, plan, rows, results, [*(note for d in datasets for note in d.notes), *plan.notes, *notes])
     results = SweepResults(results)
     results.attrs = {"tolerance": tolerance, "folder": folder and str(folder.path)}
     return results

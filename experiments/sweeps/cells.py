@@ -9,20 +9,19 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
-from classifier.margin_learner import MarginClassifier
 from classifier.margins import Integers
-from experiments.learners import LEARNERS, Calibration, Fit, timed_fit
+from experiments.bounds_notes import describe_bounds
+from experiments.learners import Calibration, Fit, make_learner, timed_fit
+from experiments.sweeps.more_rows import gain_from_more_rows
+from experiments.sweeps.scoring import Scoring
 from experiments.sweeps.series import Recipe, Row, Samples
 from experiments.sweeps.trials import Audience, Trials, run_trials
-from experiments.sweeps.tuning import choose_price
 from spiking import Simulation, SpikingClassifier, training
 from spiking.race import Race
 from spiking.settings import training_conditions
 from spiking.spike_bins import Bins
-from spiking.vision.readout import default_price
 
 UNDECIDED = -1
 
@@ -31,10 +30,10 @@ class Reference(NamedTuple):
     """What is learnt without quantisation or noise, which all values of τ share."""
 
     row: Row
-    wrong: NDArray[np.bool_] | None  # the optimum's mistakes on the test set
+    decisions: Integers | None  # the optimum's, on the test set
     races: dict[str, Race]
     reasons: dict[str, str]
-    C: float | None = None
+    choice: Row | None = None  # C and the loss
 
 
 class _Cell(NamedTuple):
@@ -61,27 +60,37 @@ def measure_quantised(
     began = perf_counter()
     trials = run_trials([cell.audience for cell in cells])
     shared = {"test_seconds": (perf_counter() - began) / len(cells)}
-    y = np.searchsorted(samples.classes, samples.split.y_test)
-    return [[row | shared for row in _tested(*pair, y, reference)] for pair in zip(cells, trials, strict=True)]
+    tested = (_tested(*pair, samples.scoring, reference) for pair in zip(cells, trials, strict=True))
+    return [[row | shared for row in rows] for rows in tested]
 
 
 def _reference(samples: Samples, recipe: Recipe) -> Reference:
     split = samples.split
-    probe, calibration = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
-    row, wrong = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}, None
+    probe, calibration, choice = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
+    # A front end, or the preprocessing of recorded times, is learnt anew at each τ, and these weights would not match.
+    relearnt = recipe.has_front_end or (samples.recorded and probe.preprocessing_ is not None)
+    names = () if recipe.error_only or relearnt else recipe.learners
+    calibration.share_loss(["exact", *names])
+    row = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}
+    row |= _bounds_columns(probe, samples)
+    decisions = None
     if (exact := calibration.fit("exact").learner) is not None:
-        wrong = exact.predict(probe.training_values(split.X_test)) != split.y_test
-        row |= {"error": wrong.mean(), "undecided": 0.0, "discordance": 0.0}
-    # A front end learns other maps at each τ, which these weights would not match.
-    names = () if recipe.error_only or recipe.has_front_end else recipe.learners
+        values = probe.training_values(split.X_test)
+        decisions = samples.indices(exact.predict(values))
+        row |= samples.scoring.errors(decisions) | {"undecided": 0.0, "discordance": 0.0}
+        row["decisions"] = decisions.tolist()  # for the test against chance, which needs all splits
+        if samples.leaves_rows_unused:
+            row |= gain_from_more_rows(samples, calibration, values, decisions)
     fits = {name: calibration.fit(name) for name in names}
     races = {n: Race.calibrated(fit.learner.prototypes_, calibration.values, 1) for n, fit in fits.items() if fit.model}
-    return Reference(row, wrong, races, {name: fit.reason for name, fit in fits.items() if fit.reason}, calibration.C)
+    reasons = {name: fit.reason for name, fit in fits.items() if fit.reason}
+    return Reference(row, decisions, races, reasons, choice)
 
 
 def _trained(samples: Samples, recipe: Recipe, tau_ms: float, reference: Reference) -> _Cell:
     try:
-        probe, calibration = calibrate(samples, recipe, tau_ms, reference.C)
+        probe, calibration, _ = calibrate(samples, recipe, tau_ms, reference.choice)
+        calibration.share_loss([*recipe.learners, *["exact"] * (not recipe.error_only)])
         trained = {name: network_with(name, probe, calibration, samples, recipe) for name in recipe.learners}
         rows = _training_rows(calibration, recipe.learners, probe.code_.sigma_, recipe.error_only)
         bins, lossless = _test_spikes(probe, samples)
@@ -100,41 +109,42 @@ def _trained(samples: Samples, recipe: Recipe, tau_ms: float, reference: Referen
     return _Cell(rows, list(networks), Audience(list(networks.values()), bins, readouts))
 
 
-def _tested(cell: _Cell, trials: Sequence[Trials], y: Integers, reference: Reference) -> list[Row]:
-    rows, wrong = cell.rows, {}
+def _tested(cell: _Cell, trials: Sequence[Trials], scoring: Scoring, reference: Reference) -> list[Row]:
+    rows, decisions = cell.rows, {}
     for (name, quantised), (own, *_), simulated in zip(cell.names, cell.audience.readouts, trials, strict=True):
         if isinstance(simulated, str):
             rows[name]["reason"] += f" In testing: {simulated}"
             rows[name]["fitted"] &= not quantised
         elif quantised:
-            rows[name] |= _test_columns(simulated[own], simulated.get("tau"), y)
-            wrong[name] = _decisions(simulated[own]) != y
+            rows[name] |= _test_columns(simulated[own], simulated.get("tau"), scoring)
+            decisions[name] = _decisions(simulated[own])
         else:
-            rows[name]["error_test_only"] = np.mean(_decisions(simulated[own]) != y)
-    for name, mine in wrong.items():
-        rows[name] |= {f"discordance_{other}": np.mean(mine != theirs) for other, theirs in wrong.items()}
-        if reference.wrong is not None:
-            rows[name]["discordance"] = np.mean(mine != reference.wrong)
+            rows[name] |= scoring.errors(_decisions(simulated[own]), "error_test_only")
+    for name, ours in decisions.items():
+        for other, theirs in decisions.items():
+            rows[name] |= scoring.disagreement(ours, theirs, f"_{other}")
+        if reference.decisions is not None:
+            rows[name] |= scoring.disagreement(ours, reference.decisions)
     return [row | {"reason": row["reason"].strip()} for row in rows.values()]
 
 
 def calibrate(
-    samples: Samples, recipe: Recipe, tau_ms: float, C: float | None = None, **changes: Any
-) -> tuple[SpikingClassifier, Calibration]:
-    """A network with the cheapest learner, and the values that any learner in its place would be trained on.
+    samples: Samples, recipe: Recipe, tau_ms: float, choice: Row | None = None, **changes: Any
+) -> tuple[SpikingClassifier, Calibration, Row]:
+    """A network with the cheapest learner, the values that any learner in its place is trained on, and C and the loss.
 
-    `C` is that of the unquantised values. Choosing again at each τ would add the luck of the choice to the effect of
-    τ, so that happens only where noise or a leak gives the learner other values.
+    `choice` is that of the unquantised values. Choosing again at each τ would add the luck of the choice to the effect
+    of τ, so that happens only where noise or a leak gives the learner other values.
     """
     split = samples.split
     network = recipe.network(samples, tau_ms, SpikeNetClassifier(), **changes, learn_in_network=False)
     probe = network.fit(split.X_train, split.y_train)
-    values, parameters = probe.training_values(split.X_train), recipe.learner_parameters
-    if C is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
-        problem = {name: value for name, value in parameters.items() if name in LEARNERS["exact"]().get_params()}
-        unit = default_price(values) if recipe.has_front_end else 1.0
-        C = choose_price(recipe.prices, values, split.y_train, samples.groups, samples.seed, problem, unit)
-    return probe, Calibration(values, split.y_train, C, samples.seed, parameters)
+    values, parameters = probe.training_values(split.X_train), recipe.learner_parameters(samples)
+    if choice is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
+        # The exact optimizer has just the parameters of the problem, which the Hebbian rule shares.
+        chooser = make_learner("exact", parameters | {"C": recipe.C, "random_state": samples.seed})
+        choice = chooser.choose_settings(values, split.y_train, groups=samples.groups)
+    return probe, Calibration(values, split.y_train, choice["C"], samples.seed, parameters | choice), choice
 
 
 def network_with(
@@ -164,20 +174,39 @@ def _test_spikes(model: SpikingClassifier, samples: Samples) -> tuple[Bins, bool
     """The input spikes of the test set, and whether the code merges no two values of the data."""
     if model.front_end_ is not None:
         return model.front_end_.encode(samples.split.X_test), False
-    X, X_test = (X if model.preprocessing_ is None else model.preprocessing_.transform(X) for X in samples.split[:2])
-    return model.code_.encode(X_test), model.code_.is_lossless(np.vstack([X, X_test]))
+    X, X_test = _given_to_the_code(model, samples)
+    # Rounding before the preprocessing may have merged values that the code then never sees.
+    sees_all = model.code_.recorded_ or not samples.recorded
+    return model.code_.encode(X_test), sees_all and model.code_.is_lossless(np.vstack([X, X_test]))
+
+
+def _given_to_the_code(model: SpikingClassifier, samples: Samples) -> list[Any]:
+    return [X if model.preprocessing_ is None else model.preprocessing_.transform(X) for X in samples.split[:2]]
+
+
+def _bounds_columns(model: SpikingClassifier, samples: Samples) -> Row:
+    """What lies outside the code's bounds, which are the same at every τ."""
+    if model.front_end_ is not None:
+        return {}
+    code, (X, X_test) = model.code_, _given_to_the_code(model, samples)
+    names = samples.feature_names if model.preprocessing_ is None else None
+    return {
+        "extreme_values": int(code.extreme_.sum()),
+        "saturated": code.saturated_share(X_test),
+        "notes": describe_bounds(code, X, names, rows=samples.train_rows) if code.extreme_.any() else [],
+    }
 
 
 def _decisions(simulation: Simulation) -> Integers:
     return np.where(simulation.undecided, UNDECIDED, simulation.race.prototypes.classes[simulation.winners])
 
 
-def _test_columns(own: Simulation, limited: Simulation | None, y: Integers) -> Row:
+def _test_columns(own: Simulation, limited: Simulation | None, scoring: Scoring) -> Row:
     decisions = _decisions(own)
     decided = decisions != UNDECIDED
-    pairs, counts = np.unique(np.column_stack([y, decisions]), axis=0, return_counts=True)
+    pairs, counts = np.unique(np.column_stack([scoring.y, decisions]), axis=0, return_counts=True)
     row = {
-        "error": np.mean(decisions != y),
+        **scoring.errors(decisions),
         "undecided": np.mean(~decided),
         "ties": own.tied.mean(),
         "spikes_per_decision": own.spike_counts.mean(),
@@ -185,7 +214,7 @@ def _test_columns(own: Simulation, limited: Simulation | None, y: Integers) -> R
         "confusion": np.column_stack([pairs, counts]).tolist(),
     }
     if limited is not None:
-        row |= {"error_tau_readout": np.mean(_decisions(limited) != y), "ties_tau_readout": limited.tied.mean()}
+        row |= scoring.errors(_decisions(limited), "error_tau_readout") | {"ties_tau_readout": limited.tied.mean()}
     return row
 
 
@@ -206,7 +235,8 @@ def _training_rows(calibration: Calibration, names: Sequence[str], sigma: float,
         if (learner := calibration.fit(name).learner) is None:
             continue
         rows[name] |= {
-            "C": calibration.C if isinstance(learner, MarginClassifier) else np.nan,
+            "C": getattr(learner, "C_", np.nan),
+            **dict.fromkeys(["loss", "loss_used"], getattr(learner, "loss_", "")),
             "start": learner.start if isinstance(learner, KappaNuClassifier) else "",
             "train_error": np.mean(learner.predict(values) != labels),
             "train_near_ties": getattr(learner, "tied_share_", np.nan),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from math import isclose, prod
@@ -14,14 +14,16 @@ from sklearn.base import clone
 
 from classifier import TooLargeError
 from classifier.limits import check_memory
+from classifier.margins import Integers
 from classifier.parameters import check_choice, check_count, check_positive
 from experiments import defaults
 from experiments.datasets import Dataset
-from experiments.learners import CODES, LEARNERS, timed_fit, with_parameters
+from experiments.learners import CODES, LEARNERS, make_learner, parameters_of, timed_fit
 from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed, parameter_axes
+from experiments.sweeps.scoring import are_very_unequal
 from experiments.sweeps.series import Recipe, Row, Samples, Series
-from experiments.sweeps.tuning import inner_folds
 from spiking import SpikeNetFrontEnd
+from spiking.columns import listed as in_words
 from spiking.first_spikes import check_whole_bins
 from spiking.front_end import FrontEnd
 from spiking.settings import check_settings
@@ -57,6 +59,7 @@ def make_plan(
     seeds: int,
     folds: int | None,
     train_size: int | None,
+    balanced: bool | None,
     error_only: bool,
     parameters: Mapping[str, Any],
 ) -> Plan:
@@ -66,6 +69,8 @@ def make_plan(
         raise ValueError(f"Give at least one data set, and each its own name; got {names}.")
     if folds is not None and train_size is not None:
         raise ValueError("Give folds or train_size, not both: each fold calibrates on all the others.")
+    if not isinstance(balanced, bool | np.bool_ | None):
+        raise ValueError(f"balanced must be True, False or None, got {balanced!r}.")
     windows = _windows(window, datasets)
     taus = {window_ms: precisions(sigma, tau, window_ms) for window_ms in windows}
     if any(dataset.window_ms for dataset in datasets):
@@ -78,7 +83,7 @@ def make_plan(
     own_codes = [name for name in CODES if any(type(f.default_parts()[0]) is CODES[name] for f in layered)]
     codes = _names("code", code, tuple(CODES), own_codes or defaults.CODES)
     learners = _names("learner", learner, tuple(LEARNERS), defaults.IMAGE_LEARNERS if layered else defaults.LEARNERS)
-    prices = _prices(C)
+    penalties = _penalties(C)
     axes, notes = parameter_axes(parameters, codes, learners, {"front_end": front_ends} if layered else {})
     check_effects(axes, learners)
     _check_learners(axes, learners)
@@ -86,21 +91,22 @@ def make_plan(
     splits = (
         len(datasets) * check_count("seeds", seeds) * (1 if folds is None else check_count("folds", folds, least=2))
     )
-    curves = len(codes) * len(prices) * prod(len(axis.values) for axis in axes)
+    curves = len(codes) * len(penalties) * prod(len(axis.values) for axis in axes)
     if (cells := splits * curves * sum(len(values) + 1 for values in taus.values())) > MOST_CELLS:
         raise TooLargeError(f"That is {cells:,} cells; the limit is {MOST_CELLS:,}. Use fewer values or splits.")
     copied = sum(X.nbytes for dataset in datasets for X in dataset.arrays[:2]) / 8 * splits / len(datasets)
     check_memory(copied, f"Holding {splits:,} splits")
 
-    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1] + ["C"] * (len(prices) > 1)
+    columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1]
+    columns += ["C"] * (len(penalties) > 1)
     recipes = []
-    for name, window_ms, price, *values in product(codes, windows, prices, *(axis.values for axis in axes)):
+    for name, window_ms, penalty, *values in product(codes, windows, penalties, *(axis.values for axis in axes)):
         chosen = {axis.path: value for axis, value in zip(axes, values, strict=True)}
         if layered:
             chosen["front_end"] = _front_end(chosen["front_end"])
-        labels = {axis.name: label(value) for axis, value in zip(axes, values, strict=True)} | {"C": price[0]}
+        labels = {axis.name: label(value) for axis, value in zip(axes, values, strict=True)} | {"C": penalty}
         row = {"code": name, "window_ms": window_ms, **{column: labels[column] for column in columns}}
-        recipes.append((Recipe(name, window_ms, price, learners, chosen, error_only), row))
+        recipes.append((Recipe(name, window_ms, penalty, learners, chosen, error_only), row))
 
     series: list[Series] = []
     ideals: dict[Any, int] = {}
@@ -110,15 +116,17 @@ def make_plan(
         if size is None and dataset.has_images and dataset.test is not None and len(dataset.y) > _MANY_SAMPLES:
             size = defaults.CALIBRATION_SAMPLES
             notes.append(f"{dataset.name} calibrates on {size} of its {len(dataset.y):,} images. See --train-size.")
-        samples = {kind: _splits(dataset, seeds, folds, size, kind) for kind in kinds}
+        unequal = _very_unequal_counts(dataset) if balanced is None else None
+        weighed = bool(balanced) or unequal is not None
+        samples = {kind: _splits(dataset, seeds, folds, size, size != train_size, kind, weighed) for kind in kinds}
+        notes += _class_notes(dataset, next(iter(samples.values())), unequal, recipes[0][0])
         _check_networks([(r, row, samples[r.has_front_end][0]) for r, row in recipes], taus, columns)
         for recipe, row in recipes:
             ideal = joblib.hash(replace(recipe.ideal(), window_ms=0))
+            curve = len(series)
             for split in samples[recipe.has_front_end]:
-                if len(recipe.prices) > 1:
-                    inner_folds(split.split.y_train, split.groups)
                 shared = ideals.setdefault((id(split), ideal), len(ideals))
-                series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared))
+                series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared, curve))
         if (count := series[-1].columns["n_train"]) > _MANY_SAMPLES:
             notes.append(
                 f"{dataset.name} calibrates on {count:,} samples, on which the exact optimizer and the (kappa, nu) "
@@ -126,8 +134,9 @@ def make_plan(
             )
     settings = {
         "tau_ms": taus[windows[0]] if len(windows) == 1 else list(taus.values()), "window_ms": windows,
-        "code": codes, "learner": learners, "C": "auto" if len(prices[0]) > 1 else [price for (price,) in prices],
+        "code": codes, "learner": learners, "C": "auto" if penalties == ["auto"] else penalties,
         "seeds": seeds, "folds": folds, "train_size": train_size, "error_only": error_only,
+        "balanced": "auto" if balanced is None else bool(balanced),
         **{axis.name: axis.values for axis in axes},
     }  # fmt: skip
     return Plan(series, columns, learners, settings, notes)
@@ -176,30 +185,56 @@ def _names(what: str, given: Any, known: Sequence[str], default: Sequence[str]) 
     return tuple(dict.fromkeys(names))
 
 
-def _prices(C: Any) -> list[tuple[float, ...]]:
-    """For each value of the axis C, the candidates."""
+def _penalties(C: Any) -> list[Any]:
+    """The values of the axis C."""
     values = distinct("C", C)
     if values == ["auto"]:
-        return [defaults.C_CANDIDATES]
-    return [(check_positive('C, unless it is just "auto",', value, allow_infinite=True),) for value in values]
+        return values
+    return [check_positive('C, unless it is just "auto",', value, allow_infinite=True) for value in values]
 
 
-def _splits(dataset: Dataset, seeds: int, folds: int | None, train_size: int | None, as_images: bool) -> list[Samples]:
-    return [
-        Samples.of(dataset, partition, seed, fold, as_images)
-        for seed in range(seeds)
-        for fold, partition in enumerate(dataset.folds(seed, folds) if folds else [dataset.partition(seed, train_size)])
-    ]
+def _splits(
+    dataset: Dataset, seeds: int, folds: int | None, size: int | None, capped: bool, as_images: bool, balanced: bool
+) -> list[Samples]:
+    """`capped` says that `size` is not the user's."""
+    by_default = size is None and folds is None and dataset.test is None
+    unused = capped or (by_default and len(dataset.y) > 2 * defaults.CALIBRATION_SAMPLES)
+    splits: list[Samples] = []
+    for seed in range(seeds):
+        partitions = dataset.folds(seed, folds) if folds else [dataset.partition(seed, size)]
+        splits += Samples.of(
+            dataset, partitions, seed, as_images=as_images, balanced=balanced, leaves_rows_unused=unused
+        )
+    return splits
+
+
+def _very_unequal_counts(dataset: Dataset) -> Integers | None:
+    """The sizes of the classes, or else of those in a separate test set, if they are very unequal."""
+    sizes = (np.unique(y, return_counts=True)[1] for y in dataset.arrays[2:] if len(y))
+    return next(filter(are_very_unequal, sizes), None)
+
+
+def _class_notes(dataset: Dataset, splits: Sequence[Samples], counts: Integers | None, recipe: Recipe) -> Iterator[str]:
+    """`counts` are given if they are why the classes are balanced."""
+    if counts is not None:
+        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == "balanced"
+        yield (
+            f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
+            f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
+        )
+    if len(untested := np.setdiff1d(splits[0].classes, np.concatenate([samples.split.y_test for samples in splits]))):
+        yield f"No split of {dataset.name} tests the classes {in_words(untested.tolist())}. They are only learnt."
 
 
 def _check_learners(axes: Sequence[Axis], learners: Sequence[str]) -> None:
     """Learners check their parameters as they fit, so each value is tried on two samples."""
     for axis in axes:
         name = axis.path.removeprefix("learner__")
-        holders = [LEARNERS[learner]() for learner in learners if name in LEARNERS[learner]().get_params()]
+        holders = [learner for learner in learners if name in parameters_of(learner)]
         # Weights by class can only be checked against the real classes.
         for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
-            fits = [timed_fit(with_parameters(clone(h), {name: value}), np.eye(2), np.arange(2)) for h in holders]
+            given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})
+            fits = [timed_fit(make_learner(learner, given), np.eye(2), np.arange(2)) for learner in holders]
             if not any(fit.model for fit in fits):
                 raise ValueError(fits[0].reason)
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from classifier.margins import Integers
 from experiments.datasets import Dataset, Split
 from experiments.learners import CODES, with_parameters
 from experiments.partitions import Partition
+from experiments.sweeps.scoring import Scoring
 from spiking import Noise, SpikingClassifier
 
 Row = dict[str, Any]
@@ -28,26 +31,63 @@ class Samples:
     split: Split
     bounds: Any
     missing: str
+    recorded: bool
+    feature_names: Any
     groups: Integers | None  # of the calibration samples
     seed: int  # of the learners and the noise
     columns: Row
+    scoring: Scoring
+    train_rows: Integers
+    test_rows: Integers  # in the data set, or in its own test set
+    has_own_test_set: bool
+    leaves_rows_unused: bool  # by the default size, and not by the user's choice
 
     @classmethod
-    def of(cls, dataset: Dataset, partition: Partition, seed: int, fold: int, as_images: bool) -> Samples:
-        split = dataset.take(partition)
-        split, bounds = (split, None) if as_images else dataset.as_inputs(split)
-        return cls(
-            split,
-            bounds,
-            "silent" if dataset.has_missing else "error",
-            None if dataset.group_numbers is None else dataset.group_numbers[partition.train],
-            seed,
-            {"data": dataset.name, "seed": seed, "fold": fold, "n_train": len(split[2]), "n_test": len(split[3])},
+    def of(
+        cls,
+        dataset: Dataset,
+        partitions: Sequence[Partition],
+        seed: int,
+        *,
+        as_images: bool,
+        balanced: bool,
+        leaves_rows_unused: bool,
+    ) -> Iterator[Samples]:
+        """One random split, or the folds of one cross-validation."""
+        splits, classes = list(map(dataset.take, partitions)), np.unique(dataset.arrays.y_train)
+        groups, apart = dataset.group_numbers, dataset.test is not None
+        tested = [np.arange(len(dataset.arrays.y_test)) if apart else partition.test for partition in partitions]
+        test_groups = dataset.test_group_numbers if apart else groups
+        scorings = Scoring.of(
+            [np.searchsorted(classes, split.y_test) for split in splits],
+            [rows if test_groups is None else test_groups[rows] for rows in tested],
+            balanced,
         )
+        for fold, (partition, split, scoring) in enumerate(zip(partitions, splits, scorings, strict=True)):
+            split, bounds = (split, None) if as_images else dataset.as_inputs(split)
+            columns = {"data": dataset.name, "seed": seed, "fold": fold, "balanced": balanced}
+            yield cls(
+                split=split,
+                bounds=bounds,
+                missing="silent" if dataset.has_missing else "error",
+                recorded=dataset.window_ms is not None,
+                feature_names=dataset.feature_names,
+                groups=None if groups is None else groups[partition.train],
+                seed=seed,
+                columns=columns | {"n_train": len(split[2]), "n_test": len(split[3])} | scoring.chance_errors(),
+                scoring=scoring,
+                train_rows=partition.train,
+                test_rows=tested[fold],
+                has_own_test_set=apart,
+                leaves_rows_unused=leaves_rows_unused,
+            )
 
     @property
     def classes(self) -> Any:
         return np.unique(self.split.y_train)
+
+    def indices(self, labels: Any) -> Integers:
+        return np.searchsorted(self.classes, labels)
 
 
 @dataclass(frozen=True)
@@ -56,15 +96,16 @@ class Recipe:
 
     code: str
     window_ms: float
-    prices: tuple[float, ...]  # C, or the candidates for it
+    C: float | str  # or "auto"
     learners: tuple[str, ...]
     parameters: Mapping[str, Any]
     error_only: bool
 
-    @property
-    def learner_parameters(self) -> dict[str, Any]:
+    def learner_parameters(self, samples: Samples) -> dict[str, Any]:
         prefix = "learner__"
-        return {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
+        given = {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
+        # A hard margin has no slack to weigh.
+        return ({"class_weight": "balanced"} if samples.scoring.balanced and np.inf != self.C else {}) | given
 
     @property
     def has_front_end(self) -> bool:
@@ -79,13 +120,20 @@ class Recipe:
         """An unfitted network around this learner, with everything random seeded by the split."""
         parameters = {path: clone(value, safe=False) for path, value in {**self.parameters, **changes}.items()}
         bounds = samples.bounds if parameters.get("preprocessing") is None else None
-        code = CODES[self.code](tau_ms, self.window_ms, bounds=bounds, missing=samples.missing)
+        code = CODES[self.code](
+            tau_ms, self.window_ms, bounds=bounds, missing=samples.missing, recorded=samples.recorded
+        )
         model = SpikingClassifier(code).set_params(**{path: v for path, v in parameters.items() if "__" not in path})
         if model.noise is None and any(path.startswith("noise__") for path in parameters):
             model.set_params(noise=Noise())
         seeds = {path: samples.seed for path in model.get_params() if path.endswith("__random_state")}
         nested = {path: value for path, value in parameters.items() if "__" in path}
-        return with_parameters(model, nested | seeds | {"front_end__progress": False}).set_params(learner=learner)
+        model = with_parameters(model, nested | seeds | {"front_end__progress": False}).set_params(learner=learner)
+        if samples.recorded and model.preprocessing is not None and model.train_on == "unquantised":
+            # The reference alone may preprocess exact times. As in the others, no spike is 0.
+            steps = make_pipeline(FunctionTransformer(np.nan_to_num), model.preprocessing)
+            model.set_params(preprocessing=steps, code__recorded=False)
+        return model
 
 
 class Series(NamedTuple):
@@ -94,3 +142,4 @@ class Series(NamedTuple):
     taus_ms: list[float]
     columns: Row  # what names it in the table
     ideal: int  # the same in all series that share an unquantised reference
+    curve: int  # the number of the first series that differs from this one only in its split
