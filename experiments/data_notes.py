@@ -19,10 +19,17 @@ _ROWS_TO_SUSPECT = 30
 _MOST_NOTES_OF_A_KIND = 10
 
 
-def describe_table(encoder: TableEncoder, table: pd.DataFrame, X: Floats, y: NDArray[Any]) -> Iterator[str]:
+def describe_table(
+    encoder: TableEncoder, table: pd.DataFrame, X: Floats, y: NDArray[Any], group: str | None
+) -> Iterator[str]:
     for name in encoder.identifiers_:
-        advice = "" if table[name].is_unique else " If rows with one value belong together, name it with --group."
-        yield f"Left out the column {name!r}, which numbers or identifies the rows.{advice}"
+        note = f"Left out the column {name!r}, which identifies rows, sessions or subjects."
+        if table[name].nunique() == 1:
+            yield f"Left out the column {name!r}, which has one value, so the results hold for that one alone."
+        elif group is not None or table[name].is_unique:
+            yield note
+        else:
+            yield f"{note} To keep rows with one value together, name it with --group; as a feature, --categorical."
     for name, categories in list(encoder.categories_.items())[:_MOST_NOTES_OF_A_KIND]:
         yield f"The column {name!r} has one input neuron for each of its categories: {listed(categories)}."
     if others := list(encoder.categories_)[_MOST_NOTES_OF_A_KIND:]:

@@ -27,31 +27,36 @@ def load_dataset(
     categorical: Sequence[str | int] = (),
     spike_window: Any = None,
     sheet: str | None = None,
+    numeric: Sequence[str | int] = (),
 ) -> Dataset:
     """Read samples and their classes. The result's `notes` say what was done; what is ambiguous is refused.
 
     Parameters
     ----------
     data
-        A bundled or named set; a CSV, TSV, Excel, ARFF, LIBSVM, NPZ, MAT or IDX file; a folder of images; or a data
-        frame. Numbers that form a square, symmetric or zero on the diagonal, are dissimilarities.
+        A bundled or named set; a CSV, TSV, Excel, ARFF, LIBSVM, UCR, NPZ, MAT or IDX file; a folder of images; or a
+        data frame. Numbers that form a square, symmetric or zero on the diagonal, are dissimilarities.
     label
         The column of classes: its name, its position from 1, "first" or "last". In NPZ and MAT files, an array.
-    ignore, categorical
-        Columns to leave out, and columns to read as categories whatever they hold.
+    ignore, categorical, numeric
+        Columns to leave out, and columns to read as categories or as numbers, whatever they are called.
     test
         A separate test set, whose columns are matched by name.
     labels
         A second file with the classes: of a dissimilarity matrix's objects, of recorded trials, or of image files.
     group
-        A column, such as the subject, whose samples stay on one side of each split. It is not a feature.
+        A column whose samples stay on one side of each split, and which is no feature. By default it is the one that
+        names the animal or subject; "none" lets a split part any samples.
     spike_window
         (start, stop) in ms. `data` is then recorded spikes, with the columns trial, unit and time_ms or time_s.
     sheet
         The sheet of a workbook, if several hold such a table.
     """
-    ignore, categorical = ([names] if isinstance(names, str | int) else list(names) for names in (ignore, categorical))
-    return read_source(data, Request(label, labels, ignore, group, categorical, spike_window, sheet), test).dataset
+    ignore, categorical, numeric = (
+        [names] if isinstance(names, str | int) else list(names) for names in (ignore, categorical, numeric)
+    )
+    request = Request(label, labels, ignore, group, categorical, spike_window, sheet, numeric)
+    return read_source(data, request, test).dataset
 
 
 def load_spike_trains(

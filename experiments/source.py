@@ -13,12 +13,14 @@ from classifier import measure_geometry
 from experiments.data_notes import describe_images, describe_silences, describe_spikes, describe_table
 from experiments.datasets import Dataset, is_between_objects
 from experiments.readers.choice import bundled_name, read_samples
+from experiments.readers.groups import NO_GROUPS, check_apart, with_groups
 from experiments.readers.labels import as_integers, respelt
 from experiments.readers.matrices import check_order
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import is_numbered
-from spiking.columns import column_key, listed
+from spiking.columns import as_numbers, column_key, find_columns, listed
 from spiking.first_spikes import FirstSpikes
+from spiking.identifiers import Role, role_of
 from spiking.table_encoder import TableEncoder
 
 # With fewer, a table of measurements could be a shuffled matrix by chance.
@@ -35,21 +37,28 @@ def read_source(data: Any, request: Request, test: Any = None) -> Source:
     """See `load_dataset`."""
     if test is not None and bundled_name(data):
         raise ValueError(f"--test does not apply to the bundled set {data}.")
+    wants_groups = request.group is None or str(request.group).casefold() != NO_GROUPS
+    request = request if wants_groups else replace(request, group=None)
     samples = read_samples(data, request)
+    with naming_the_file(data):
+        square = _square_columns(samples, request)
+    if wants_groups:
+        with naming_the_file(data if request.labels is None else request.labels):
+            samples = with_groups(samples, request, square)
     encoder: TableEncoder | FirstSpikes | None
     if request.spike_window is not None:
         encoder = FirstSpikes(tuple(request.spike_window)).fit(samples.X)
         dataset = spike_dataset(_name(data), samples, encoder)
     else:
         with naming_the_file(data):
-            encoder, dataset = _encoded(_name(data), samples, request)
+            encoder, dataset = _encoded(_name(data), samples, request, square)
     if test is not None:
         if samples.test is not None:
             raise ValueError(f"{dataset.name} has a test set of its own, so --test would be a second one.")
         samples = replace(samples, test=_read_test(test, request, samples, encoder))
     if samples.test is not None:
         with naming_the_file(data if test is None else test):
-            dataset = _with_test(dataset, samples, samples.test, encoder)
+            dataset = _with_test(dataset, samples.test, encoder, check_apart(samples, samples.test, request))
     return Source(samples, encoder, dataset)
 
 
@@ -66,30 +75,34 @@ def _name(data: Any) -> str:
     return bundled_name(data) or (Path(data).resolve().name if Path(data).is_dir() else Path(data).stem)
 
 
-def _encoded(name: str, samples: Samples, request: Request) -> tuple[TableEncoder | None, Dataset]:
+def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -> tuple[TableEncoder | None, Dataset]:
     y = as_integers(np.asarray(samples.y))
     dataset = Dataset(name, samples.X, y, samples.bounds, notes=samples.notes, groups=samples.groups)
     if not isinstance(samples.X, pd.DataFrame):
         return None, replace(dataset, notes=(*samples.notes, *describe_images(samples.X, y)))
     if samples.dissimilarities:
         return None, _as_matrix(replace(dataset, X=samples.X.to_numpy()))
-    ignore = [*request.ignore, *([samples.group_column] if samples.group_column else [])]
-    encoder = TableEncoder(samples.label_column, ignore, list(request.categorical)).fit(samples.X)
-    dataset = replace(dataset, X=encoder.transform(samples.X))
-    if square := _square_columns(encoder, samples.X):
-        # A matrix's own columns can look like identifiers, or have gaps, and neither may pass.
-        encoder = TableEncoder.of_numbers(square, encoder.label_, encoder.columns_)
-        return encoder, _as_matrix(replace(dataset, X=encoder.transform(samples.X)))
-    return encoder, replace(dataset, notes=(*samples.notes, *describe_table(encoder, samples.X, dataset.X, y)))
+    table, group = samples.X, samples.group_column
+    if square:
+        encoder = TableEncoder.of_numbers(square, samples.label_column, list(table))
+        return encoder, _as_matrix(replace(dataset, X=encoder.transform(table)))
+    ignore = [*request.ignore, *([group] if group in table else [])]
+    encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric)).fit(table)
+    X = encoder.transform(table)
+    return encoder, replace(dataset, X=X, notes=(*samples.notes, *describe_table(encoder, table, X, y, group)))
 
 
-def _square_columns(encoder: TableEncoder, table: pd.DataFrame) -> list[str]:
+def _square_columns(samples: Samples, request: Request) -> list[str]:
     """The columns that form a matrix between the rows' objects, if there are such."""
-    numeric = [name for name in encoder.features_ if name not in encoder.categories_]
-    counts = [name for name in encoder.identifiers_ if table[name].dtype.kind in "iuf"]
-    for spare in ([], counts, counts[1:]):
-        if len(numeric) + len(spare) == len(table):
-            columns = list(table.columns[table.columns.isin([*numeric, *spare])])
+    table = samples.X
+    if not isinstance(table, pd.DataFrame) or samples.dissimilarities or table.shape[1] < len(table):
+        return []
+    unread = {samples.label_column, samples.group_column, *find_columns(table, [*request.ignore, *request.categorical])}
+    numbers = [(name, column) for name, column in table.items() if name not in unread and _holds_numbers(column)]
+    # A matrix's own columns can look like identifiers, or have gaps, and neither may pass.
+    counts = [name for name, column in numbers if role_of(column) is not Role.FEATURE]
+    for spare in (counts, [], counts[:1]):
+        if len(columns := [name for name, _ in numbers if name not in spare]) == len(table):
             values = np.nan_to_num(table[columns].to_numpy(dtype=np.float64))
             for name in table.columns.difference(columns):
                 check_order(table[name].tolist(), columns, f"The entries of {name!r}")
@@ -99,6 +112,10 @@ def _square_columns(encoder: TableEncoder, table: pd.DataFrame) -> list[str]:
             if len(set(nearest)) == len(table) >= _OBJECTS_TO_JUDGE and is_between_objects(values[:, nearest]):
                 raise ValueError("the rows of this matrix are in another order than its columns. Sort them alike.")
     return []
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    return not isinstance(column.dtype, pd.CategoricalDtype) and not as_numbers(column)[1].any()
 
 
 def _as_matrix(dataset: Dataset) -> Dataset:
@@ -112,12 +129,10 @@ def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> S
     if request.labels is not None:
         raise ValueError("--test needs data that holds its own labels, and not a second file of them (--labels).")
     if not isinstance(encoder, TableEncoder):
-        return read_samples(test, request, image_shape=None if encoder else samples.X.shape[1:])
+        return read_samples(test, replace(request, group=None), image_shape=None if encoder else samples.X.shape[1:])
     # Columns go by the names that the training file gave them.
     label = None if samples.label_column else request.label
-    other = read_samples(
-        test, Request(label, group=samples.group_column or request.group, sheet=request.sheet), like=encoder
-    )
+    other = read_samples(test, Request(label, sheet=request.sheet), like=encoder)
     with naming_the_file(test):
         if other.y is None or (other.y.dtype == object and "" in other.y):
             raise ValueError(f"a test set needs a label in every row, in the column {encoder.label_!r}.")
@@ -128,16 +143,11 @@ def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> S
     return other
 
 
-def _with_test(dataset: Dataset, samples: Samples, test: Samples, encoder: Any) -> Dataset:
-    if samples.groups is not None:
-        if test.groups is None:
-            raise ValueError("it lacks the column of --group.")
-        if shared := sorted(set(samples.groups) & set(test.groups)):
-            raise ValueError(f"the groups {listed(shared)} are in both the training and the test set.")
+def _with_test(dataset: Dataset, test: Samples, encoder: Any, remarks: tuple[str, ...]) -> Dataset:
     X = np.asarray(test.X) if encoder is None else encoder.transform(test.X)
     classes = np.unique(dataset.y)
     y = respelt(np.asarray(test.y), classes)
     if unknown := set(y) - set(classes.tolist()):
         raise ValueError(f"the test set has labels that {dataset.name} lacks: {listed(sorted(unknown))}.")
-    notes = (f"Test set: {note}" for note in (*test.notes, *describe_silences(encoder, test.X)))
+    notes = (f"Test set: {note}" for note in (*test.notes, *remarks, *describe_silences(encoder, test.X)))
     return replace(dataset, test=(X, y.astype(classes.dtype)), notes=(*dataset.notes, *notes))

@@ -39,10 +39,9 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
 
 def find_column(columns: Iterable[Hashable], wanted: str | int) -> Any:
     """The column with this name or else at this position: from 1, from −1 at the end, "first" or "last"."""
-    names, key = list(columns), column_key(wanted)
-    for name in names:
-        if column_key(name) == key:
-            return name
+    names = list(columns)
+    if found := counterparts(names, [str(wanted)]):
+        return found[str(wanted)]
     position = position_of(wanted)
     if position is None:
         raise ValueError(f"there is no column {wanted!r}. The columns are {listed(names, 30)}.")
@@ -101,23 +100,45 @@ def as_table(X: Any) -> pd.DataFrame:
 
 
 def find_columns(table: pd.DataFrame, wanted: Sequence[str | int]) -> list[str]:
-    return [find_column(table, name) for name in ([wanted] if isinstance(wanted, str | int) else wanted)]
+    """A name that several columns have stands for them all."""
+    names = dict.fromkeys(table)
+    return [
+        name if name in names else find_column(table, name)
+        for name in ([wanted] if isinstance(wanted, str | int) else wanted)
+    ]
 
 
-def matched_columns(table: pd.DataFrame, names: Sequence[str]) -> list[pd.Series]:
-    keys = {column_key(name) for name in names}
-    check_distinct([name for name in table if column_key(name) in keys])
-    present = {column_key(name): column for name, column in table.items()}
-    absent = [name for name in names if column_key(name) not in present]
-    if absent:
+def counterparts(present: Iterable[Any], wanted: Iterable[str], known: Iterable[str] = ()) -> dict[str, Any]:
+    """For each wanted name that has one, the same name among those present, or else the one with the same key.
+
+    Letter case and spacing count where they tell two of the wanted or `known` names apart, as in max and Max.
+    """
+    alike, wanted = defaultdict(list), list(wanted)
+    for name in present:
+        alike[column_key(name)].append(name)
+    rivals = Counter(map(column_key, {*wanted, *known}))
+    found = {}
+    for name in wanted:
+        key = column_key(name)
+        matches = [other for other in alike[key] if other == name] or (alike[key] if rivals[key] == 1 else [])
+        if len(matches) > 1:
+            raise ValueError(f"two columns could be {name!r}: {listed(matches)}.")
+        if matches:
+            found[name] = matches[0]
+    return found
+
+
+def matched_columns(table: pd.DataFrame, names: Sequence[str], known: Iterable[str] = ()) -> list[pd.Series]:
+    found = counterparts(table, names, known)
+    if absent := [name for name in names if name not in found]:
         raise ValueError(f"the columns {listed(absent)} are needed, but there are only {listed(table, 30)}.")
-    return [present[column_key(name)] for name in names]
+    columns = dict(table.items())
+    return [columns[found[name]] for name in names]
 
 
 def check_distinct(names: list[str]) -> None:
-    counts = Counter(map(column_key, names))
-    for name in names:
-        if counts[column_key(name)] > 1:
+    for name, count in Counter(names).items():
+        if count > 1:
             raise ValueError(f"two columns are named {name!r}.")
 
 

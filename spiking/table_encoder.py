@@ -7,20 +7,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
 from classifier.rollback import all_or_nothing
-from spiking.column_kinds import categories_of, holds_names, identifies_rows, unambiguous
+from spiking.column_kinds import categories_of, holds_names, unambiguous
 from spiking.columns import (
     as_numbers,
     as_table,
     as_text,
     check_distinct,
-    column_key,
     find_column,
     find_columns,
     listed,
@@ -29,6 +28,7 @@ from spiking.columns import (
     numbered,
     place,
 )
+from spiking.identifiers import Role, grouping_column, role_of, unclear
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -36,15 +36,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Columns are matched by name, whatever their order, letter case and spacing. A missing number is NaN, for a code
     with `missing="silent"`. A column's lowest value is silent too, so a column with gaps in `fit` gets a second neuron,
-    which fires when there is a value. A missing or new category fires none of its column's neurons. Row numbers and
-    identifiers are left out, and a column that mixes numbers and text is refused.
+    which fires when there is a value. A missing or new category fires none of its column's neurons. Columns that name
+    subjects, sessions, trials or rows are left out. One that may be either that or a feature is refused, and so is one
+    that mixes numbers and text.
 
     Parameters
     ----------
     label : name, position from 1, or None
         The column of classes, if the frame holds it. It is never a feature.
-    ignore, categorical : names, or positions from 1
-        Columns to leave out, and columns to read as categories whatever they hold, as pandas' categoricals are.
+    ignore, categorical, numeric : names, or positions from 1
+        Columns to leave out, and columns to read as categories or as numbers, whatever they are called.
 
     Attributes
     ----------
@@ -64,32 +65,44 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     def __init__(
-        self, label: str | int | None = None, ignore: Sequence[str | int] = (), categorical: Sequence[str | int] = ()
+        self,
+        label: str | int | None = None,
+        ignore: Sequence[str | int] = (),
+        categorical: Sequence[str | int] = (),
+        numeric: Sequence[str | int] = (),
     ) -> None:
         self.label = label
         self.ignore = ignore
         self.categorical = categorical
+        self.numeric = numeric
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Decide what each column is, and learn the categories."""
         table = as_table(X)
         label = None if self.label is None else find_column(table, self.label)
-        ignored, forced = (set(find_columns(table, names)) for names in (self.ignore, self.categorical))
-        unread = {column_key(name) for name in ignored | {label} if name is not None}
+        ignored, categorical, numeric = self._listed(table)
+        if both := sorted(categorical & numeric):
+            raise ValueError(f"the columns {listed(both)} cannot be both categorical and numeric.")
         check_distinct([name for name in table if name not in ignored or name == label])
         features, identifiers, categories, gapped = [], [], {}, []
         for name, column in table.items():
-            if column_key(name) in unread:
+            if name in ignored or name == label:
                 continue
-            if name in forced or isinstance(column.dtype, pd.CategoricalDtype):
+            role = Role.FEATURE if name in categorical or name in numeric else role_of(column)
+            if role in (Role.SUBJECT_OR_FEATURE, Role.IDENTIFIER_OR_FEATURE):
+                raise unclear(name, role)
+            if role is not Role.FEATURE:
+                identifiers.append(name)
+                continue
+            if name in categorical or (name not in numeric and isinstance(column.dtype, pd.CategoricalDtype)):
                 categories[name] = categories_of(column)
             else:
                 values, is_text = as_numbers(column)
-                if identifies_rows(name, values, is_text) or (is_text.any() and holds_names(column, values, is_text)):
-                    identifiers.append(name)
-                    continue
-                if is_text.any():
+                if is_text.any() and name not in numeric:
+                    if holds_names(column, values, is_text):
+                        identifiers.append(name)
+                        continue
                     categories[name] = unambiguous(name, categories_of(column))
                 elif np.isnan(values).any():
                     gapped.append(name)
@@ -131,6 +144,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             first += 1 + (name in gapped)
         return values
 
+    def groups(self, X: Any, y: ArrayLike) -> NDArray[np.object_] | None:
+        """Each row's subject, for the `groups` of a cross-validation, or None if no rows belong together."""
+        table = as_table(X)
+        ignored, categorical, numeric = self._listed(table)
+        label = [] if self.label is None else [find_column(table, self.label)]
+        name = grouping_column(table.drop(columns=[*label, *categorical, *numeric]), y, ignored)
+        return None if name is None or table[name].is_unique else as_text(table[name])
+
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the input neurons."""
         check_is_fitted(self, "features_")
@@ -160,12 +181,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             f"there are {table.shape[1]} columns. Without names to match them by, the model needs {widths}."
         )
 
+    def _listed(self, table: pd.DataFrame) -> list[set[str]]:
+        return [set(find_columns(table, names)) for names in (self.ignore, self.categorical, self.numeric)]
+
     def _matched(self, X: Any) -> list[pd.Series]:
         check_is_fitted(self, "features_")
         table = as_table(X)
         if list(table) == numbered(table.shape[1]) and set(self.features_) != set(table):
             table = self.named(table)
-        return matched_columns(table, self.features_)
+        return matched_columns(table, self.features_, self.columns_)
 
     def _codes(self, name: str, texts: NDArray[np.object_]) -> Integers:
         """Each text's category, or −1. Letter case counts only where it tells two categories apart."""

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from experiments.source import Source
 
 DATA_HELP = (
-    "A file (CSV, TSV, Excel, ARFF, LIBSVM, NPZ, MAT, IDX), a folder of images, or a name such as "
+    "A file (CSV, TSV, Excel, ARFF, LIBSVM, UCR, NPZ, MAT, IDX), a folder of images, or a name such as "
     f"{', '.join(defaults.BUNDLED)}."
 )
 Label = Annotated[
@@ -27,10 +27,17 @@ Labels = Annotated[
 ]
 Ignore = Annotated[str, typer.Option(help="Columns to leave out, separated by commas.", show_default=False)]
 Group = Annotated[
-    str | None, typer.Option(help="A column, such as the subject, whose samples stay on one side of each split.")
+    str | None,
+    typer.Option(
+        help="A column whose samples stay on one side of each split, or none. [default: the animal's or subject's]"
+    ),
 ]
 Categorical = Annotated[
     str, typer.Option(help="Columns to read as categories whatever they hold, separated by commas.", show_default=False)
+]
+Numeric = Annotated[
+    str,
+    typer.Option(help="Columns to read as numbers whatever they are called, separated by commas.", show_default=False),
 ]
 SpikeWindow = Annotated[
     str | None,
@@ -84,13 +91,15 @@ def read(
     categorical: str = "",
     spike_window: str | None = None,
     sheet: str | None = None,
+    numeric: str = "",
 ) -> "Source":
     """Read the data, and say what was done to it."""
     from experiments.readers.samples import Request
     from experiments.source import read_source
 
     window = numbers("spike-window", spike_window)
-    source = read_source(data, Request(label, labels, words(ignore), group, words(categorical), window, sheet), test)
+    request = Request(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))
+    source = read_source(data, request, test)
     say(source.dataset.notes)
     return source
 

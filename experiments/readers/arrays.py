@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
-from experiments.readers.labels import parse_groups, parse_labels
+from experiments.readers.labels import parse_labels
 from experiments.readers.samples import Request, Samples, check_cells, read_as
 from spiking.columns import as_table, column_key, listed
 
@@ -25,7 +25,7 @@ _LABELS = ("y", "labels", "label", "target", "targets", "classes", "class", "gnd
 
 def read_arrays(path: Path, request: Request, need_labels: bool = True) -> Samples:
     """`label` and `group` name arrays. A file with x_train, y_train, x_test and y_test has its own test set."""
-    request.allow_only("label", "group", "ignore", "categorical", kind="a file of arrays")
+    request.allow_only("label", "group", "ignore", "categorical", "numeric", kind="a file of arrays")
     arrays = _matlab_arrays(path) if path.suffix.lower() == ".mat" else _numpy_arrays(path)
     train, test = (_part(arrays, part) for part in ("train", "test"))
     if not (train and test):
@@ -77,13 +77,14 @@ def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Sam
         raise ValueError(f"call the array of samples X. The arrays are {listed(arrays)}.")
     y = None if label is None else parse_labels(_vector(arrays, label))
     X, notes = _sample_first(_numbers(arrays, name), name, y)
-    groups = None if group is None else parse_groups(_vector(arrays, group))
-    if groups is not None and len(groups) != len(X):
+    if group is not None and len(groups := _vector(arrays, group)) != len(X):
         raise ValueError(f"{group!r} has {len(groups)} entries, but there are {len(X)} samples.")
+    beside = [key for key, array in arrays.items() if key not in (name, label) and _is_vector(array, len(X))]
+    about = pd.DataFrame({key: _vector(arrays, key) for key in beside})
     if X.ndim > 2:
         request.allow_only("label", "group", kind="images")
     notes += (f"The samples are in {name!r}" + ("." if label is None else f" and the labels in {label!r}."),)
-    return Samples(X if X.ndim > 2 else as_table(X), y, groups, notes=notes)
+    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
 
 
 def _named(arrays: dict[str, Any], wanted: str | int) -> str:
@@ -107,6 +108,10 @@ def _numbers(arrays: dict[str, Any], name: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
         raise ValueError(f"{name!r} must hold real numbers, but its type is {array.dtype} and its shape {array.shape}.")
     return array.astype(np.uint8) if array.dtype == bool else array
+
+
+def _is_vector(array: Any, length: int) -> bool:
+    return not sp.issparse(array) and not array.dtype.names and array.size == length == max(array.shape, default=1)
 
 
 def _vector(arrays: dict[str, Any], name: str) -> pd.Series:

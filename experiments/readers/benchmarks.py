@@ -51,7 +51,7 @@ def is_libsvm(path: Path) -> bool:
 
 def read_libsvm(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
     """The columns are "feature 1", "feature 2", … by the file's own indices, and "label". An absent entry is 0."""
-    request.allow_only("ignore", "group", "categorical", kind="a LIBSVM file, whose labels start each line")
+    request.allow_only("ignore", "group", "categorical", "numeric", kind="a LIBSVM file, whose labels start each line")
     check_file_size(path)
     text = path.read_text(encoding="utf-8-sig")
     with read_as("LIBSVM"):

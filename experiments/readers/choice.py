@@ -15,7 +15,7 @@ from experiments.image_sets import NAMES
 from experiments.readers.arrays import ARRAY_FILES, read_arrays
 from experiments.readers.benchmarks import is_libsvm, read_arff, read_libsvm
 from experiments.readers.events import read_events
-from experiments.readers.matrices import read_labels, read_matrix
+from experiments.readers.matrices import read_matrix, with_labels
 from experiments.readers.pictures import holds_images, read_pictures
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import TABLE_OPTIONS, read_table, table_samples
@@ -71,7 +71,7 @@ def read_samples(
     if like is None:
         return read_matrix(path, request)
     samples = _read_file(path, replace(request, label=None, labels=None), like, False)
-    return replace(samples, y=read_labels(request, len(samples.X), path.name, []))
+    return with_labels(samples, request, path.name, [])
 
 
 def _read_file(path: Path, request: Request, like: TableEncoder | None, need_labels: bool) -> Samples:

@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from classifier.margins import Floats
 from experiments.readers.cells import read_cells
 from experiments.readers.labels import parse_groups, parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import Request, Samples, naming_the_file
-from spiking.columns import as_numbers, as_table, as_text, column_key, find_column, listed, place
+from spiking.columns import as_numbers, as_table, as_text, column_key, counterparts, find_column, listed, place
 from spiking.first_spikes import window_in_ms
+from spiking.identifiers import names_subjects_or_sessions
 
 _NAMES = {
     "trial": ("trial", "trial_id", "trial_number"),
@@ -34,10 +36,11 @@ def read_events(events: Path | pd.DataFrame, request: Request, need_labels: bool
         times = _times_ms(_column(table, "time_ms"), separator, window)
         fired, recorded = ~np.isnan(times), parse_groups(trial)
         spikes = pd.DataFrame({"trial": recorded[fired], "unit": parse_groups(unit[fired]), "time": times[fired]})
+        sources = _sources(table, recorded, unit)
     source = events if request.labels is None else request.labels
     with naming_the_file(source):
         trials = table if request.labels is None else _table(source, None)[0]
-        samples = _trials(trials, request, need_labels)
+        samples = _trials(trials, request, need_labels, sources)
         by_trial: dict[str, dict[str, Floats]] = {name: {} for name in samples.X}
         notes = _unmatched(set(recorded), set(by_trial))
     times = spikes["time"].to_numpy()
@@ -77,8 +80,25 @@ def _times_ms(column: pd.Series, separator: str | None, window: tuple[float, flo
     return times
 
 
-def _trials(table: pd.DataFrame, request: Request, need_labels: bool) -> Samples:
-    """Each trial once, in the table's order, with its label and group."""
+def _sources(table: pd.DataFrame, trials: NDArray[Any], unit: pd.Series | None = None) -> pd.DataFrame:
+    """Each trial's subject and session, by its name. Numbering that restarts would merge different trials."""
+    found = {}
+    for name, column in table.items():
+        if names_subjects_or_sessions(column):
+            cells = pd.Series(as_text(column))
+            if (varies := cells.groupby(trials).nunique() > 1).any():
+                # Units from several animals or sessions may be pooled into one trial on purpose.
+                if unit is not None and (cells.groupby(as_text(unit)).nunique() == 1).all():
+                    continue
+                raise ValueError(
+                    f"trial {varies.idxmax()} occurs with several values of {name!r}. Give each trial its own name."
+                )
+            found[name] = cells.groupby(trials).first()
+    return pd.DataFrame(found)
+
+
+def _trials(table: pd.DataFrame, request: Request, need_labels: bool, sources: pd.DataFrame) -> Samples:
+    """Each trial once, in the table's order, with its label and whatever else holds for all of its rows."""
     if request.label is None and need_labels:
         raise ValueError(
             f"name the column of classes with --label, and their table with --labels if it is another. "
@@ -97,8 +117,17 @@ def _trials(table: pd.DataFrame, request: Request, need_labels: bool) -> Samples
         return column.iloc[firsts]
 
     y = None if request.label is None else parse_labels(of_each_trial(request.label))
-    groups = None if request.group is None else parse_groups(of_each_trial(request.group))
-    return Samples(list(names), y, groups, pd.DataFrame({trial.name: names}))
+    label = None if request.label is None else find_column(table, request.label)
+    if request.labels is not None:
+        _sources(table, names[codes])
+    texts = ((name, as_text(column)) for name, column in table.items() if name not in (label, trial.name))
+    about = sources.reindex(names).drop(columns=[label], errors="ignore")
+    about = about.assign(**{name: cells[firsts] for name, cells in texts if (cells == cells[firsts][codes]).all()})
+    about = about.assign(**{trial.name: names}).rename_axis("trial")
+    group = None
+    if request.group is not None:
+        group = counterparts(about, [str(request.group)]).get(str(request.group)) or of_each_trial(request.group).name
+    return Samples(list(names), y, names=pd.DataFrame({trial.name: names}), about=about, group_column=group)
 
 
 def _unmatched(recorded: set[str], labelled: set[str]) -> tuple[str, ...]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from classifier.dissimilarities import checked_square
 from classifier.margins import Floats
@@ -24,7 +23,7 @@ from spiking.columns import as_table, column_key, find_column, position_of
 
 def read_matrix(path: Path, request: Request) -> Samples:
     """A square matrix, from text or a .npy file, and the labels of its rows, in the same order."""
-    request.allow_only("label", "labels", kind="a matrix whose labels are in a second file")
+    request.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
     with naming_the_file(path):
         check_file_size(path)
         if path.suffix.lower() == ".npy":
@@ -33,23 +32,26 @@ def read_matrix(path: Path, request: Request) -> Samples:
         else:
             values, names = _parsed_matrix(path)
         table = as_table(checked_square(values))
-    y = read_labels(request, len(table), path.name, names)
-    if len(set(map(column_key, names))) == len(table) and not _are_numbers(pd.Series(names)).any():
+    labelled = with_labels(Samples(table, dissimilarities=True), request, path.name, names)
+    if len(set(names)) == len(table) and not _are_numbers(pd.Series(names)).any():
         table.columns = names
-    return Samples(table, y, dissimilarities=True)
+    return labelled
 
 
-def read_labels(request: Request, count: int, owner: str, names: list[str]) -> NDArray[Any]:
+def with_labels(samples: Samples, request: Request, owner: str, names: list[str]) -> Samples:
     """The file `labels` has one label a line or, if `label` names the column, is a table with a header."""
     if not isinstance(request.labels, str | PathLike):
         raise ValueError("These labels must be in a file. For arrays, use Dataset.")
     path, label = Path(str(request.labels)), None if request.label is None else str(request.label)
     with naming_the_file(path):
-        column = _label_column(path, label, count, names)
+        count = len(samples.X)
+        column, about = _label_column(path, label, count, names)
         if len(column) != count:
             advice = " If it has a title or a header, name the column with --label." if label is None else ""
             raise ValueError(f"there are {len(column)} labels, but {owner} has {count} rows.{advice}")
-        return parse_labels(column)
+        group = None if request.group is None else find_column(about, request.group)
+        about = about.loc[:, about.columns != column.name]
+        return replace(samples, y=parse_labels(column), about=about, group_column=group)
 
 
 def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
@@ -113,7 +115,8 @@ def _are_names(cells: pd.Series) -> bool:
     return not _are_numbers(cells).any() or is_count(cells.tolist())
 
 
-def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> pd.Series:
+def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> tuple[pd.Series, pd.DataFrame]:
+    """The labels, and the table that they are a column of."""
     cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
     if cells.shape[1] > 1:
         if label is None:
@@ -121,8 +124,12 @@ def _label_column(path: Path, label: str | None, count: int, names: list[str]) -
         cells = read_cells(path, [label] if position_of(label) is None else []).table
         for _, column in cells.items():
             check_order(column.tolist(), names, f"The entries of {column.name!r}")
-        return cells.iloc[:, list(cells).index(find_column(cells, label))]
-    column = cells.iloc[:, 0]
+        return cells[find_column(cells, label)], cells
+    column = _listed_labels(cells.iloc[:, 0], label, count)
+    return column, column.to_frame()
+
+
+def _listed_labels(column: pd.Series, label: str | None, count: int) -> pd.Series:
     first, rest = column.iloc[0], column.iloc[1:].rename(column.iloc[0])
     if label is not None:
         is_header = (column.map(column_key) == column_key(label)).to_numpy()

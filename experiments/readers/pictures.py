@@ -13,7 +13,7 @@ from PIL import Image
 from experiments.image_sets import LONGEST_SIDE, NAMES, common_shape, load_image_set, read_idx, stacked
 from experiments.images import load_images, read_image
 from experiments.readers.cells import read_cells
-from experiments.readers.labels import parse_groups, parse_labels
+from experiments.readers.labels import parse_labels
 from experiments.readers.samples import Request, Samples, naming_the_file
 from spiking.columns import as_table, column_key, find_column, listed
 
@@ -100,6 +100,6 @@ def _with_index(samples: Samples, files: list[str], request: Request) -> Samples
     if absent := [file for file, row in zip(files, rows, strict=True) if row < 0]:
         raise ValueError(f"it has no row for {listed(absent)}. Paths count from the folder of images.")
     index = index.iloc[rows]
-    y = samples.y if request.label is None else parse_labels(index[find_column(index, request.label)])
-    groups = None if request.group is None else parse_groups(index[find_column(index, request.group)])
-    return replace(samples, y=y, groups=groups)
+    label, group = (None if name is None else find_column(index, name) for name in (request.label, request.group))
+    y = samples.y if label is None else parse_labels(index[label])
+    return replace(samples, y=y, about=index.loc[:, index.columns != label], group_column=group)

@@ -29,6 +29,7 @@ class Request:
     categorical: Sequence[str | int] = ()
     spike_window: Any = None
     sheet: str | None = None
+    numeric: Sequence[str | int] = ()
 
     def allow_only(self, *allowed: str, kind: str) -> None:
         """An option that does nothing would leave its user believing that it had."""
@@ -50,8 +51,9 @@ class Samples:
     test: Samples | None = None  # a test set that came with it
     bounds: Any = None
     dissimilarities: bool = False
-    label_column: str | None = None  # these two, where X holds them
-    group_column: str | None = None
+    label_column: str | None = None  # where X holds it
+    about: pd.DataFrame | None = None  # a row a sample, in which its subject or group may be named
+    group_column: str | None = None  # the column of `about` that gives the groups
 
 
 @contextmanager

@@ -9,13 +9,13 @@ import pandas as pd
 
 from experiments.readers.cells import read_cells
 from experiments.readers.headers import is_count
-from experiments.readers.labels import parse_groups, parse_labels
+from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
-from spiking.columns import as_text, column_key, find_column, find_columns, matched_columns, numbered, position_of
+from spiking.columns import as_text, column_key, counterparts, find_column, find_columns, numbered, position_of
 from spiking.table_encoder import TableEncoder
 
-TABLE_OPTIONS = ("label", "ignore", "group", "categorical")
+TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
 
 
 def read_table(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
@@ -49,25 +49,26 @@ def table_samples(
         names = None
     else:
         table, label = _named_like(table, request.label, like)
-        group = None if request.group is None else _present(table, request.group)
-        numeric = {column_key(name) for name in like.features_ if name not in like.categories_}
-        verbatim = {name for name in table if column_key(name) not in numeric}
-        unused = {column_key(name) for name in like.columns_} - {column_key(name) for name in like.features_}
-        names = table.loc[:, [column_key(name) in unused and name != label for name in table]]
-    labels = None if label is None else matched_columns(table, [label])[0]
+        found = counterparts(table, like.features_, like.columns_)
+        group, verbatim = (
+            None,
+            set(table) - {found.get(name) for name in like.features_ if name not in like.categories_},
+        )
+        unused = {column_key(name) for name in set(like.columns_) - set(like.features_)}
+        read = {label, *found.values()}
+        names = table.loc[:, [column_key(name) in unused and name not in read for name in table]]
+    labels = None if label is None else table[label]
     is_blank = like is not None and labels is not None and (as_text(labels) == "").any()
     exact = like is not None or label in find_columns(table, request.categorical)
     if is_blank:
         notes += (f"Some rows have no label in {label!r}.",)
-    return Samples(
-        table if separator is None else with_numbers(table, separator, verbatim),
-        None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact),
-        None if group is None else parse_groups(matched_columns(table, [group])[0]),
-        names,
-        notes,
-        label_column=label,
-        group_column=group,
-    )
+    X = table if separator is None else with_numbers(table, separator, verbatim)
+    y = None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact)
+    # A data frame may keep its subjects in the index.
+    levels = [name for name in table.index.names if isinstance(name, str) and name not in table]
+    about = X.assign(**{name: table.index.get_level_values(name) for name in levels})
+    about = about.drop(columns=[] if label is None else [label])
+    return Samples(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
 
 
 def is_numbered(names: Any) -> bool:
@@ -86,10 +87,6 @@ def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[
         raise ValueError(f"name the label column with {advice}. {_first_row(table)}")
     label = find_column(table, request.label)
     group = None if request.group is None else find_column(table, request.group)
-    if group == label:
-        raise ValueError(
-            f"{label!r} cannot be both the label and the group: no class would be on both sides of a split."
-        )
     return (
         label,
         group,
@@ -99,10 +96,10 @@ def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[
 
 def _named_like(table: pd.DataFrame, label: str | int | None, like: TableEncoder) -> tuple[pd.DataFrame, str | None]:
     if not is_numbered(table.columns):
-        return table, _present(table, like.label_) if label is None else find_column(table, label)
+        return table, _label_like(table, like) if label is None else find_column(table, label)
     if label is None:
         table = like.named(table)
-        return table, _present(table, like.label_)
+        return table, _label_like(table, like)
     position = list(table).index(column := find_column(table, label))
     others = like.named(table.drop(columns=column))
     name = like.label_ or "label"
@@ -111,8 +108,8 @@ def _named_like(table: pd.DataFrame, label: str | int | None, like: TableEncoder
     return others, name
 
 
-def _present(table: pd.DataFrame, name: Any) -> str | None:
-    return next((column for column in table if name is not None and column_key(column) == column_key(name)), None)
+def _label_like(table: pd.DataFrame, like: TableEncoder) -> str | None:
+    return None if like.label_ is None else counterparts(table, [like.label_], like.columns_).get(like.label_)
 
 
 def _check_first_row(cells: pd.DataFrame, label: str | int) -> None:

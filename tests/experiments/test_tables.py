@@ -63,7 +63,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text):
         (CLEAN.replace("1000", "1,000"), "line 4 has 4 cells"),
         (CLEAN.replace("1000", '"1,000"'), "one decimal mark"),
         ("x;kind\n1.234;a\n7;b\n", "thousands separator"),
-        (CLEAN.replace("width", "Petal Length"), "two columns"),
+        (CLEAN.replace("width", "petal length"), "two columns"),
         (CLEAN.replace("kind", "class"), "no header row has a column 'kind'"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("x,kind\n", "no rows"),

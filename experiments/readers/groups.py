@@ -1,0 +1,61 @@
+"""The samples that stay on one side of each split: those of one subject, or of one value of --group."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from experiments.readers.labels import parse_groups, respelt
+from experiments.readers.samples import Request, Samples
+from spiking.columns import as_text, counterparts, find_columns, listed
+from spiking.identifiers import grouping_column
+
+NO_GROUPS = "none"
+
+
+def with_groups(samples: Samples, request: Request, features: Sequence[str] = ()) -> Samples:
+    """`features` are columns that are known to name no subject."""
+    about, name = samples.about, samples.group_column
+    if about is None:
+        return samples
+    if name is not None:
+        if name not in about:
+            raise ValueError(
+                f"{name!r} cannot be both the label and the group: no class would be on both sides of a split."
+            )
+        return replace(samples, groups=parse_groups(about[name]))
+    table = samples.X if isinstance(samples.X, pd.DataFrame) else about
+    kept = [*features, *find_columns(table, [*request.categorical, *request.numeric])]
+    name = grouping_column(about.loc[:, ~about.columns.isin(kept)], samples.y, find_columns(table, request.ignore))
+    if name is None:
+        return samples
+    groups = parse_groups(about[name])
+    if (count := len(set(groups))) == len(groups):
+        return replace(samples, group_column=name)
+    note = (
+        f"Each of the {count:,} values of {name!r} keeps its samples on one side of each split, and is no feature. "
+        "Name another column with --group, or give --group none."
+    )
+    return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
+
+
+def check_apart(samples: Samples, test: Samples, request: Request) -> tuple[str, ...]:
+    """Refuse a test set that shares a group with training, and return a note if that cannot be seen."""
+    name = samples.group_column
+    if name is None or samples.about is None:
+        return ()
+    found = {} if test.about is None else counterparts(test.about, [name], samples.about)
+    if test.about is None or not found:
+        if request.group is not None:
+            raise ValueError("it lacks the column of --group.")
+        return (f"It has no column {name!r}, so it may share subjects with training.",)
+    learnt = np.unique(as_text(samples.about[name]))
+    if shared := sorted(set(learnt) & set(respelt(parse_groups(test.about[found[name]]), learnt))):
+        raise ValueError(
+            f"the groups {listed(shared)} are in both the training and the test set, in the column {name!r}. "
+            "If that is meant, or they are others with the same names, give --group none."
+        )
+    return ()

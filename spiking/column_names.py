@@ -1,0 +1,84 @@
+"""What a column's name says that it holds."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+from unicodedata import normalize
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+SUBJECTS = _any_of(
+    "subject subj sbj animal participant patient person individual volunteer respondent signer speaker donor mouse rat "
+    "monkey macaque marmoset ferret usubj ppt proband versuchsperson maus sujet souris sujeto paciente"
+)
+# Each of these also heads counts or categories in ordinary tables.
+POSSIBLE_SUBJECTS = _any_of(
+    "subjects animals participants patients mice rats monkeys sub pat pp pt vp indiv ind name user writer author "
+    "observer listener talker rater worker student woman child kid infant baby pup cat dog rabbit pig gerbil hamster "
+    "cow sheep goat horse bat bird finch owl pigeon chick fish zebrafish larva frog fly bee worm locust primate nhp "
+    "rodent human"
+)
+SESSIONS = _any_of("session sess trial recording date sitzung")
+SAMPLES = _any_of("sample case record specimen")
+POSSIBLE_SESSIONS = _any_of(
+    "sessions trials recordings run block visit experiment expt rec scan sweep repeat repetition rep file"
+)
+_NAMING = _any_of("id ids uid uuid guid identifier identity ident name initials code tag label key date")
+_NUMBERING = _any_of("no nr num number nb idx index ix (?<=_)n (?<=_)i")
+_QUALIFYING = _any_of("id unique lab test study this current global original source recording imaging training ephys")
+_IDENTIFIER = re.compile(
+    rf"(?P<before>.+_)??(?:{_QUALIFYING}_?)*"
+    rf"(?P<noun>{SUBJECTS}|{POSSIBLE_SUBJECTS}|{SESSIONS}|{SAMPLES}|{POSSIBLE_SESSIONS})"
+    rf"(?P<mark>(?:_?(?:{_NAMING}|{_NUMBERING})){{0,3}})(?:_(?:in|within)_[a-z]+)?"
+)
+_MEASURE = re.compile(
+    r"(n|num|no|nr|nb|number)_(?!\d+$).+|[xyzt]|(.*_)?"
+    + _any_of(
+        "age count total sum mean median max min per duration time latency delay interval rt onset period day week "
+        "month year yr season hour minute second weight mass height length width depth size area volume diameter "
+        "distance dist position angle speed rate frequency freq dose concentration temperature temp pressure intensity "
+        "amplitude level score rank grade value amount quantity price cost income percent pct spike lick error step "
+        "feature ms sec hz mm cm um mv kg mg ml"
+    )
+    + r"s?(_?\d+)?(_.*)?"
+)
+
+
+class Named(NamedTuple):
+    """A name such as `mouse`, `SessionID` or `trial_no`, taken apart."""
+
+    noun: str
+    is_named: bool  # as by id, name or code
+    is_numbered: bool  # as by no or index, which may also mean a count
+
+    def is_among(self, nouns: str) -> bool:
+        return re.fullmatch(nouns, self.noun) is not None
+
+
+def words_of(name: Any) -> str:
+    """A name in lower case without accents, with _ between its words however they were set apart."""
+    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(name)[:200])).replace("#", " no ")
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
+    return "_".join(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def what_is_identified(words: str) -> Named | None:
+    """The animal, session or the like that `words` name. In `mouse_weight` and `n_trial` there is none."""
+    match = _IDENTIFIER.fullmatch(words)
+    if match is None:
+        return None
+    before, mark = match["before"], match["mark"]
+    if match["noun"] == "name" != words:
+        return None
+    if before and (not mark or is_measure(words.removesuffix(mark))):
+        return None
+    is_named = re.search(_NAMING, mark) is not None or words.startswith("id")
+    return Named(match["noun"], is_named, bool(mark) and not is_named)
+
+
+def is_measure(words: str) -> bool:
+    return _MEASURE.fullmatch(words) is not None
