@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.margins import Floats
+from spiking.column_names import is_measure, words_of
 from spiking.columns import listed
 from spiking.first_spikes import FirstSpikes
 from spiking.table_encoder import TableEncoder
@@ -24,7 +25,9 @@ def describe_table(
 ) -> Iterator[str]:
     for name in encoder.identifiers_:
         note = f"Left out the column {name!r}, which identifies rows, sessions or subjects."
-        if table[name].nunique() == 1:
+        if not name:
+            yield "Left out the row names."
+        elif table[name].nunique() == 1:
             yield f"Left out the column {name!r}, which has one value, so the results hold for that one alone."
         elif group is not None or table[name].is_unique:
             yield note
@@ -39,7 +42,7 @@ def describe_table(
         yield f"To tell a gap from the lowest value, a second neuron fires where {listed(encoder.gapped_)} are known."
     if len(X) >= _ROWS_TO_SUSPECT:
         columns = zip(encoder.get_feature_names_out(), X.T, strict=True)
-        if suspects := [name for name, values in columns if _are_distinct_integers(values)]:
+        if suspects := [name for name, values in columns if _may_identify(name, values)]:
             yield f"Kept {listed(suspects)}, with a different whole number in each row. Name identifiers with --ignore."
     source = "" if encoder.label_ is None else f" in {encoder.label_!r}"
     yield (
@@ -71,9 +74,10 @@ def describe_spikes(encoder: FirstSpikes, X: Floats) -> str:
     )
 
 
-def _are_distinct_integers(values: Floats) -> bool:
+def _may_identify(name: str, values: Floats) -> bool:
     return (
         len(set(values[:_ROWS_TO_SUSPECT])) == _ROWS_TO_SUSPECT
         and not (values % 1).any()
         and pd.Index(values).is_unique
+        and not is_measure(words_of(name))
     )

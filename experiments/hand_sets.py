@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from experiments.readers.files import open_text
+
 INDEX = "index.csv"
 LETTER_COLUMNS = ("file", "sign", "signer", "light", "repeat")
 DIGIT_COLUMNS = ("file", "sign", "signer_inferred")
@@ -31,13 +33,7 @@ def read_index(folder: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     path = folder / INDEX
     try:
         table = pd.read_csv(
-            path,
-            sep=None,
-            engine="python",
-            dtype=str,
-            keep_default_na=False,
-            skipinitialspace=True,
-            encoding="utf-8-sig",
+            open_text(path), sep=None, engine="python", dtype=str, keep_default_na=False, skipinitialspace=True
         )
         index = _checked(table.rename(columns=lambda name: name.strip().casefold()), columns)
     except (ValueError, csv.Error) as error:

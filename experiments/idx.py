@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import gzip
+import lzma
 import zlib
 from math import prod
 from os import PathLike
@@ -13,14 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
+from experiments.readers.files import open_bytes
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
 def read_idx(path: str | PathLike[str]) -> NDArray[Any]:
-    """The array in an IDX file, which is gzipped if its name ends in .gz."""
+    """The array in an IDX file, which may be compressed."""
     try:
-        with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
+        with open_bytes(Path(path)) as file:
             magic = file.read(4)
             if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _TYPES or not magic[3]:
                 raise OSError("it does not start as one")
@@ -34,6 +35,6 @@ def read_idx(path: str | PathLike[str]) -> NDArray[Any]:
             if len(data) != expected:
                 found = "more" if len(data) > expected else f"{len(data):,}"
                 raise OSError(f"its header promises {expected:,} bytes of data, and it has {found}")
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise ValueError(f"{path} cannot be read as an IDX file: {error}.") from None
     return np.frombuffer(data, stored).reshape(shape).astype(stored.newbyteorder("="))

@@ -90,10 +90,10 @@ def _from_folder(folder: Path) -> Dataset:
     if (training := _idx_pair(folder, "train")) is not None:
         return Dataset(name, *training, test=_idx_pair(folder, "t10k") or _idx_pair(folder, "test"))
     is_split = (folder / "train").is_dir() and (folder / "test").is_dir()
-    parts = [
-        load_images(part, LONGEST_SIDE, colour=True)
-        for part in ([folder / "train", folder / "test"] if is_split else [folder])
-    ]
+    parts = [load_images(folder / "train" if is_split else folder, LONGEST_SIDE, colour=True)]
+    if is_split:
+        brightest = max(float(image.max()) for image in parts[0].images)
+        parts.append(load_images(folder / "test", LONGEST_SIDE, colour=True, brightest=brightest))
     if not is_split and {"train", "val"} <= set(parts[0].labels):
         raise ValueError(f"{folder} has train and val but no test. Name its train folder, or rename val to test.")
     shape = common_shape([image for part in parts for image in part.images])

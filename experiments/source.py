@@ -13,6 +13,7 @@ from classifier import measure_geometry
 from experiments.data_notes import describe_images, describe_silences, describe_spikes, describe_table
 from experiments.datasets import Dataset, is_between_objects
 from experiments.readers.choice import bundled_name, read_samples
+from experiments.readers.files import unpacked_name
 from experiments.readers.groups import NO_GROUPS, check_apart, with_groups
 from experiments.readers.labels import as_integers, respelt
 from experiments.readers.matrices import check_order
@@ -72,7 +73,7 @@ def spike_dataset(name: str, samples: Samples, encoder: FirstSpikes) -> Dataset:
 def _name(data: Any) -> str:
     if isinstance(data, pd.DataFrame):
         return "table"
-    return bundled_name(data) or (Path(data).resolve().name if Path(data).is_dir() else Path(data).stem)
+    return bundled_name(data) or (Path(data).resolve().name if Path(data).is_dir() else unpacked_name(Path(data)).stem)
 
 
 def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -> tuple[TableEncoder | None, Dataset]:
@@ -129,7 +130,8 @@ def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> S
     if request.labels is not None:
         raise ValueError("--test needs data that holds its own labels, and not a second file of them (--labels).")
     if not isinstance(encoder, TableEncoder):
-        return read_samples(test, replace(request, group=None), image_shape=None if encoder else samples.X.shape[1:])
+        shape, brightest = (None, None) if encoder else (samples.X.shape[1:], float(np.nanmax(samples.X)))
+        return read_samples(test, replace(request, group=None), image_shape=shape, brightest=brightest)
     # Columns go by the names that the training file gave them.
     label = None if samples.label_column else request.label
     other = read_samples(test, Request(label, sheet=request.sheet), like=encoder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
 from experiments.readers.labels import parse_labels
+from experiments.readers.matlab import read_matlab
 from experiments.readers.samples import Request, Samples, check_cells, read_as
 from spiking.columns import as_table, column_key, listed
 
@@ -26,7 +27,7 @@ _LABELS = ("y", "labels", "label", "target", "targets", "classes", "class", "gnd
 def read_arrays(path: Path, request: Request, need_labels: bool = True) -> Samples:
     """`label` and `group` name arrays. A file with x_train, y_train, x_test and y_test has its own test set."""
     request.allow_only("label", "group", "ignore", "categorical", "numeric", kind="a file of arrays")
-    arrays = _matlab_arrays(path) if path.suffix.lower() == ".mat" else _numpy_arrays(path)
+    arrays = _arrays(path)
     train, test = (_part(arrays, part) for part in ("train", "test"))
     if not (train and test):
         return _samples(arrays, request, need_labels)
@@ -37,7 +38,17 @@ def read_arrays(path: Path, request: Request, need_labels: bool = True) -> Sampl
     return replace(train_part, test=replace(test_part, notes=()), notes=notes)
 
 
-def _numpy_arrays(path: Path) -> dict[str, Any]:
+def read_label_arrays(path: Path, label: str | None) -> tuple[pd.Series, pd.DataFrame]:
+    """The labels in a file that holds no samples, and a table of the arrays that are as long."""
+    arrays = _arrays(path)
+    name = next(iter(arrays)) if len(arrays) == 1 else _label(arrays, label, needed=True)
+    labels = _vector(arrays, str(name))
+    return labels, _vectors(arrays, len(labels))
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".mat":
+        return read_matlab(path)
     with read_as("NumPy's arrays of numbers or text (pickled objects are never loaded)"):
         if path.suffix.lower() == ".npy":
             check_memory(path.stat().st_size / 4, "Reading it")
@@ -48,56 +59,71 @@ def _numpy_arrays(path: Path) -> dict[str, Any]:
             return dict(arrays)
 
 
-def _matlab_arrays(path: Path) -> dict[str, Any]:
-    with read_as("a MAT file (in MATLAB, save it with -v7)"):
-        check_memory(
-            2 * sum(np.prod(shape, dtype=float) for _, shape, kind in scipy.io.whosmat(path) if kind != "sparse"),
-            "Reading it",
-        )
-        return {name: value for name, value in scipy.io.loadmat(path).items() if not name.startswith("__")}
-
-
 def _without(name: str, part: str) -> str:
-    return column_key(name).replace(part, "").strip("_")
+    return re.sub(rf"_?{part}(ing)?_?", "", name, flags=re.I).replace("..", ".").strip(".")
 
 
 def _part(arrays: dict[str, Any], part: str) -> dict[str, Any]:
     return {_without(name, part): array for name, array in arrays.items() if part in name.casefold()}
 
 
+def _label(arrays: dict[str, Any], wanted: str | int | None, needed: bool) -> str | None:
+    name = _usual(arrays, _LABELS) if wanted is None else _named(arrays, wanted)
+    if name is None and needed:
+        raise ValueError(f"name the array of classes with --label. {_contents(arrays)}")
+    return name
+
+
 def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Samples:
-    label = _named(arrays, request.label) if request.label is not None else _usual(arrays, _LABELS)
-    if label is None and need_labels:
-        raise ValueError(f"name the array of classes with --label. The arrays are {listed(arrays)}.")
+    label = _label(arrays, request.label, need_labels)
     group = None if request.group is None else _named(arrays, request.group)
-    others = {name: array for name, array in arrays.items() if name not in (label, group)}
+    others = {name: array for name, array in arrays.items() if name not in (label, group) and array is not None}
     tables = [name for name, array in others.items() if sum(size > 1 for size in array.shape) > 1]
     name = _usual(others, _SAMPLES) or (tables[0] if len(tables) == 1 else None)
-    if name is None:
-        raise ValueError(f"call the array of samples X. The arrays are {listed(arrays)}.")
     y = None if label is None else parse_labels(_vector(arrays, label))
-    X, notes = _sample_first(_numbers(arrays, name), name, y)
+    if not tables and others and (name is None or name != _field(name)):
+        # Each vector, such as a struct's field, is a column.
+        length = max(array.size for array in others.values()) if y is None else len(y)
+        name, X = None, _vectors(others, length)
+        notes: tuple[str, ...] = (f"The columns are the arrays {listed(X)}.",)
+    elif name is None:
+        raise ValueError(f"put the samples in one array, and call it X. {_contents(arrays)}")
+    else:
+        X, notes = _sample_first(_numbers(arrays, name), name, y)
+        notes += (f"The samples are in {name!r}" + ("." if label is None else f" and the labels in {label!r}."),)
     if group is not None and len(groups := _vector(arrays, group)) != len(X):
         raise ValueError(f"{group!r} has {len(groups)} entries, but there are {len(X)} samples.")
-    beside = [key for key, array in arrays.items() if key not in (name, label) and _is_vector(array, len(X))]
-    about = pd.DataFrame({key: _vector(arrays, key) for key in beside})
+    about = _vectors({key: array for key, array in arrays.items() if key not in (name, label)}, len(X))
     if X.ndim > 2:
         request.allow_only("label", "group", kind="images")
-    notes += (f"The samples are in {name!r}" + ("." if label is None else f" and the labels in {label!r}."),)
-    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
+    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group and _field(group))
 
 
 def _named(arrays: dict[str, Any], wanted: str | int) -> str:
     name = wanted if wanted in arrays else _usual(arrays, (column_key(wanted),))
     if name is None:
-        raise ValueError(f"there is no array {wanted!r}. The arrays are {listed(arrays)}.")
+        raise ValueError(f"there is no array {wanted!r}. {_contents(arrays)}")
     return str(name)
 
 
 def _usual(arrays: dict[str, Any], keys: tuple[str, ...]) -> str | None:
     """The array with the first of these names. Of two that differ only in case, neither is chosen."""
-    matches = next(filter(None, ([name for name in arrays if column_key(name) == key] for key in keys)), [])
+    spellings = {name: (column_key(name), column_key(_field(name))) for name in arrays}
+    matches = next(filter(None, ([name for name in arrays if key in spellings[name]] for key in keys)), [])
     return matches[0] if len(matches) == 1 else None
+
+
+def _field(name: str) -> str:
+    """A name without those of the structs that hold it."""
+    return name.rpartition(".")[2]
+
+
+def _contents(arrays: dict[str, Any]) -> str:
+    has_objects = any(array is None for array in arrays.values())
+    return f"The arrays are {listed(name for name in arrays if arrays[name] is not None) or 'none'}." + (
+        " MATLAB's tables, strings and categoricals cannot be read: use writetable, or table2array and cellstr."
+        * has_objects
+    )
 
 
 def _numbers(arrays: dict[str, Any], name: str) -> NDArray[Any]:
@@ -110,19 +136,23 @@ def _numbers(arrays: dict[str, Any], name: str) -> NDArray[Any]:
     return array.astype(np.uint8) if array.dtype == bool else array
 
 
-def _is_vector(array: Any, length: int) -> bool:
-    return not sp.issparse(array) and not array.dtype.names and array.size == length == max(array.shape, default=1)
+def _vectors(arrays: dict[str, Any], length: int) -> pd.DataFrame:
+    dense = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and not array.dtype.names}
+    names = [name for name, array in dense.items() if array.size == length == max(array.shape, default=1)]
+    return pd.DataFrame({_field(name): _vector(arrays, name) for name in names})
 
 
 def _vector(arrays: dict[str, Any], name: str) -> pd.Series:
     array = arrays[name]
+    if array is None:
+        raise ValueError(f"{name!r} is not an array. {_contents(arrays)}")
     if sp.issparse(array) or array.dtype.names or sum(size > 1 for size in array.shape) > 1:
         raise ValueError(f"{name!r} must have one entry a sample, but its shape is {array.shape}.")
     entries = array.ravel().astype(str) if array.dtype.kind == "S" else array.ravel()
     if array.dtype == object:
         # MATLAB's cells are arrays themselves.
         entries = [np.ravel(cell)[0] if np.size(cell) == 1 else None for cell in entries]
-    return pd.Series(entries, name=name)
+    return pd.Series(entries, name=_field(name))
 
 
 def _sample_first(X: NDArray[Any], name: str, y: NDArray[Any] | None) -> tuple[NDArray[Any], tuple[str, ...]]:

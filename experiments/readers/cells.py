@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,18 +12,24 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from classifier.errors import TooLargeError
-from classifier.limits import check_memory
-from experiments.readers.headers import Row, Start, start_by_names, start_by_shape, trimmed
+from experiments.readers.files import check_size, open_text, text_suffix
+from experiments.readers.headers import (
+    Row,
+    Start,
+    start_by_names,
+    start_by_shape,
+    trimmed,
+    with_further_headers,
+    with_row_names,
+)
 from experiments.readers.samples import check_cells, read_as
 from spiking.columns import cell_text, listed, numbered
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-MOST_BYTES = 1_000_000_000
+_USUAL_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data")
 # The comma comes late, because it may be a decimal mark.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _LINES_ABOVE_HEADER = 100
-_NUMBERS_HELD_FOR_A_BYTE = 2
 
 
 class Cells(NamedTuple):
@@ -33,25 +40,24 @@ class Cells(NamedTuple):
 
 def read_cells(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Cells:
     """The rows under the header that has most of `names`. Without names, the file may have no header."""
-    check_file_size(path)
     if path.suffix.lower() in WORKBOOKS:
         return _workbook_cells(path, names, sheet)
     if sheet is not None:
         raise ValueError("--sheet is for Excel and OpenDocument files.")
-    with path.open(encoding="utf-8-sig") as file:
-        top = list(islice(file, 2 * _LINES_ABOVE_HEADER))
+    file = open_text(path)
+    top = list(islice(file, 2 * _LINES_ABOVE_HEADER))
     readings = {separator: list(_text_rows(top, separator)) for separator in SEPARATORS}
-    separator, start = _start(readings, names, next((line.strip() for line in top if line.strip()), ""))
-    with path.open(encoding="utf-8-sig") as file:
+    try:
+        separator, start = _start(readings, names, next((line.strip() for line in top if line.strip()), ""))
+        file.seek(0)
         rows = _text_rows(islice(file, start.lines_above, None), separator, start.lines_above, strict=True)
         return Cells(_table(rows, start), separator, start.notes)
-
-
-def check_file_size(path: Path) -> None:
-    size = path.stat().st_size
-    if size > MOST_BYTES:
-        raise TooLargeError(f"it has {size / 1e9:.1f} GB; the limit for a table is {MOST_BYTES / 1e9:g} GB.")
-    check_memory(_NUMBERS_HELD_FOR_A_BYTE * size, "Reading it")
+    except ValueError as error:
+        if text_suffix(path) in _USUAL_SUFFIXES or type(error) is not ValueError:
+            raise
+        raise ValueError(
+            f"the format {text_suffix(path)} is unknown, so it was tried as a table, but {error}"
+        ) from None
 
 
 def _text_rows(lines: Iterable[str], separator: str, above: int = 0, strict: bool = False) -> Iterator[Row]:
@@ -79,6 +85,10 @@ def _is_between_dittos(cell: str, separator: str) -> bool:
 
 def _workbook_cells(path: Path, names: Sequence[str], sheet: str | None) -> Cells:
     with read_as("a workbook"):
+        check_size(path.stat().st_size)
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                check_size(sum(member.file_size for member in archive.infolist()))
         frames = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     if sheet is not None and sheet not in frames:
         raise ValueError(f"there is no sheet {sheet!r}. The sheets are {listed(frames)}.")
@@ -110,7 +120,8 @@ def _start(readings: dict[str, list[Row]], names: Sequence[str], begins: str) ->
     found = {key: start for key, start in starts.items() if start is not None}
     if found:
         # A title may hold a column's name among its words, so spaces separate only if nothing else does.
-        return max(found.items(), key=lambda item: (item[1].names_found, item[0] != " ", item[1].fit))
+        key, start = max(found.items(), key=lambda item: (item[1].names_found, item[0] != " ", item[1].fit))
+        return key, with_further_headers(with_row_names(start, readings[key], key), readings[key])
     if names:
         advice = " Without a header, give its position, as in --label 1 or --label last." * (len(names) == 1)
         raise ValueError(f"no header row has a column {listed(names)}. The file begins {begins[:200]!r}.{advice}")

@@ -12,18 +12,22 @@ import sklearn.datasets
 
 from experiments import defaults
 from experiments.image_sets import NAMES
+from experiments.readers.arff import read_arff
 from experiments.readers.arrays import ARRAY_FILES, read_arrays
-from experiments.readers.benchmarks import is_libsvm, read_arff, read_libsvm
 from experiments.readers.events import read_events
+from experiments.readers.files import text_suffix
+from experiments.readers.libsvm import is_libsvm, read_libsvm
 from experiments.readers.matrices import read_matrix, with_labels
 from experiments.readers.pictures import holds_images, read_pictures
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import TABLE_OPTIONS, read_table, table_samples
+from experiments.readers.time_series import read_time_series
 from spiking.columns import as_table
 from spiking.table_encoder import TableEncoder
 
 # The pixels share one scale of grey levels.
 _KNOWN_BOUNDS = {"digits": (0.0, 16.0)}
+_TEXT_READERS = {".arff": read_arff, ".ts": read_time_series}
 
 
 def bundled_name(data: Any) -> str | None:
@@ -41,9 +45,10 @@ def read_samples(
     *,
     like: TableEncoder | None = None,
     image_shape: tuple[int, ...] | None = None,
+    brightest: float | None = None,
     need_labels: bool = True,
 ) -> Samples:
-    """`like` and `image_shape` describe the training data, if these samples are to match it."""
+    """`like`, `image_shape` and the `brightest` pixel describe the training data, if these samples are to match it."""
     if name := bundled_name(data):
         request.allow_only(kind=f"the bundled set {name}")
         X, y = getattr(sklearn.datasets, f"load_{name}")(return_X_y=True)
@@ -58,14 +63,14 @@ def read_samples(
     if request.spike_window is not None and (holds_images(path) or path.suffix.lower() in ARRAY_FILES):
         raise ValueError(f"Recorded spikes must be a table in text or a workbook, and {path.name} is neither.")
     if holds_images(path):
-        return read_pictures(path, request, image_shape, need_labels)
+        return read_pictures(path, request, image_shape, need_labels, brightest)
     if not path.is_file():
         names = ", ".join((*defaults.BUNDLED, *NAMES))
         raise ValueError(f"{str(data)!r} is neither a file nor a bundled set, a named set or a folder ({names}).")
     if request.spike_window is not None:
         return read_events(path, request, need_labels)
     if image_shape is not None and path.suffix.lower() not in ARRAY_FILES:
-        raise ValueError(f"{path.name} holds no images, and the model learnt from images.")
+        raise ValueError(f"{path.name} is in no known format of images, and the model learnt from images.")
     if request.labels is None:
         return _read_file(path, request, like, need_labels)
     if like is None:
@@ -78,5 +83,5 @@ def _read_file(path: Path, request: Request, like: TableEncoder | None, need_lab
     with naming_the_file(path):
         if path.suffix.lower() in ARRAY_FILES:
             return read_arrays(path, request, need_labels)
-        reader = read_arff if path.suffix.lower() == ".arff" else read_libsvm if is_libsvm(path) else read_table
+        reader = _TEXT_READERS.get(text_suffix(path)) or (read_libsvm if is_libsvm(path) else read_table)
         return reader(path, request, like)

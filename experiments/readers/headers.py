@@ -5,12 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice, zip_longest
 from math import isnan
 from typing import NamedTuple
 
 from spiking.columns import MISSING, column_key, number_in
 
 _LETTER = re.compile(r"[^\W\d]")
+# 1/s is a unit.
+_BEGINS_AS_A_NUMBER = re.compile(r"[<>~]?[-+−]?\.?\d(?!/)")
+_MOST_FURTHER_HEADERS = 3
 
 
 class Row(NamedTuple):
@@ -63,7 +67,43 @@ def start_by_shape(top: list[Row]) -> Start | None:
         return Start(
             first.last_line, first.cells, len(first.cells), notes=(*notes, f"Line {first.line} is the header.")
         )
+    if titles and len((above := top[titles - 1]).cells) == width - 1 > 1:
+        start = Start(above.last_line, above.cells, width - 1, notes=(f"Line {above.line} is the header.",))
+        if all(above.cells) and _has_row_names(top[titles:], width - 1):
+            return start
     return Start(first.line - 1, None, width, filled, notes=(*notes, "There is no header."))
+
+
+def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
+    """R's write.table gives the column of row names no cell in the header."""
+    rows = [row for row in top if row.line > start.lines_above]
+    if start.header is None or not _has_row_names(rows, start.width):
+        return start
+    firsts = [row.cells[0] for row in rows]
+    # Between commas, a decimal comma gives each row one cell too many as well.
+    if separator == "," and all(map(is_number, firsts)) and not is_count(firsts):
+        return start
+    return start._replace(header=["", *start.header], width=start.width + 1)
+
+
+def with_further_headers(start: Start, top: list[Row]) -> Start:
+    """Pass over rows of units or subheadings under the header. They complete the names that would not be distinct."""
+    rows = [row for row in top if row.line > start.lines_above]
+    if start.header is None:
+        return start
+    for count in range(1, _MOST_FURTHER_HEADERS + 1):
+        heads, below = rows[:count], [row.cells for row in rows[count:]]
+        if len(below) < 2 or any(_BEGINS_AS_A_NUMBER.match(cell) for cell in heads[-1].cells):
+            break
+        if all(_is_subheading(row.cells, below) for row in heads):
+            times = Counter(start.header)
+            names = [
+                " ".join(filter(None, cells)) if times[cells[0]] > 1 else cells[0]
+                for cells in islice(zip_longest(start.header, *(row.cells for row in heads), fillvalue=""), start.width)
+            ]
+            notes = (f"Line {row.line} is part of the header." for row in heads)
+            return start._replace(lines_above=heads[-1].last_line, header=names, notes=(*start.notes, *notes))
+    return start
 
 
 def trimmed(cells: list[str]) -> list[str]:
@@ -77,6 +117,26 @@ def is_number(cell: str) -> bool:
 
 def is_count(cells: list[str]) -> bool:
     return any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
+
+
+def _has_row_names(rows: list[Row], named: int) -> bool:
+    firsts = {row.cells[0] for row in rows} - {""}
+    return (
+        all(len(row.cells) == named + 1 for row in rows)
+        and any(row.cells[-1] for row in rows)
+        and len(firsts) == len(rows)
+        and all(cell.isdecimal() or not is_number(cell) for cell in firsts)
+    )
+
+
+def _is_subheading(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has words above numbers, and nothing that comes again."""
+    columns = zip(cells, zip(*below, strict=False), strict=False)
+    pairs = [(cell, column) for cell, column in columns if cell.casefold() not in MISSING]
+    return not any(cell in column for cell, column in pairs) and any(
+        any(map(is_number, column)) and all(is_number(other) or other.casefold() in MISSING for other in column)
+        for _, column in pairs
+    )
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-import io
+import re
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,22 +13,22 @@ import pandas as pd
 
 from classifier.dissimilarities import checked_square
 from classifier.margins import Floats
-from experiments.readers.cells import SEPARATORS, WORKBOOKS, check_file_size, read_cells
+from experiments.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
+from experiments.readers.cells import SEPARATORS, WORKBOOKS, read_cells
+from experiments.readers.files import open_text
 from experiments.readers.headers import is_count
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import only_numbers
-from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples, naming_the_file, read_as
+from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples, naming_the_file
 from spiking.columns import as_table, column_key, find_column, position_of
 
 
 def read_matrix(path: Path, request: Request) -> Samples:
-    """A square matrix, from text or a .npy file, and the labels of its rows, in the same order."""
+    """A square matrix, from text or a file of arrays, and the labels of its rows, in the same order."""
     request.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
     with naming_the_file(path):
-        check_file_size(path)
-        if path.suffix.lower() == ".npy":
-            with read_as("a NumPy array"):
-                values, names = np.load(path), list[str]()
+        if path.suffix.lower() in ARRAY_FILES:
+            values, names = np.asarray(read_arrays(path, Request(), need_labels=False).X), list[str]()
         else:
             values, names = _parsed_matrix(path)
         table = as_table(checked_square(values))
@@ -58,9 +58,10 @@ def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
     """The cells, indexed by line and column number, without blank rows."""
     if path.suffix.lower() in WORKBOOKS:
         raise ValueError("a matrix and its labels in two files must be text. Save it as CSV, or put both on one sheet.")
-    lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
+    lines = open_text(path).readlines()
     longest = max(lines, key=len, default="").strip()
-    separator = next((mark for mark in separators if mark in longest), ",")
+    # R quotes each row's name, and puts a space after it.
+    separator = " " if re.match(r'"[^"]*" +[^\s,;|]', longest) else next((m for m in separators if m in longest), ",")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
     if not rows:
@@ -117,8 +118,17 @@ def _are_names(cells: pd.Series) -> bool:
 
 def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> tuple[pd.Series, pd.DataFrame]:
     """The labels, and the table that they are a column of."""
-    cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
-    if cells.shape[1] > 1:
+    if path.suffix.lower() in ARRAY_FILES:
+        return read_label_arrays(path, label)
+    is_table = label is not None and path.suffix.lower() in WORKBOOKS
+    if not is_table:
+        cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
+        if cells.shape[1] == 2 and not cells.iat[0, 1] and len(cells) == count + 1:
+            # R writes a vector with row names, under a header of one cell.
+            cells = pd.concat([cells.iloc[:1, 0], cells.iloc[1:, 1]]).to_frame()
+        words = [column_key(word) for word in cells.iat[0, 0].split()]
+        is_table = cells.shape[1] > 1 or (label is not None and len(words) > 1 and column_key(label) in words)
+    if is_table:
         if label is None:
             raise ValueError("it has several columns. Name the one of classes with --label.")
         cells = read_cells(path, [label] if position_of(label) is None else []).table

@@ -8,10 +8,9 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from experiments.image_sets import LONGEST_SIDE, NAMES, common_shape, load_image_set, read_idx, stacked
-from experiments.images import load_images, read_image
+from experiments.images import is_image_name, load_images, read_images
 from experiments.readers.cells import read_cells
 from experiments.readers.labels import parse_labels
 from experiments.readers.samples import Request, Samples, naming_the_file
@@ -24,23 +23,25 @@ _FILE_COLUMNS = ("file", "filename", "file_name", "path", "image")
 def holds_images(path: Path) -> bool:
     if not path.exists():
         return str(path).lower().replace("_", "-") in NAMES
-    return path.is_dir() or bool(_IDX.search(path.name)) or _is_image_file(path)
+    return path.is_dir() or bool(_IDX.search(path.name)) or is_image_name(path)
 
 
-def read_pictures(path: Path, request: Request, shape: tuple[int, ...] | None, need_labels: bool) -> Samples:
+def read_pictures(
+    path: Path, request: Request, shape: tuple[int, ...] | None, need_labels: bool, brightest: float | None = None
+) -> Samples:
     """Image files are brought to `shape`, if there is one. Of a set with a test part, that is then the one to read."""
     if path.is_file() and _IDX.search(path.name):
         return _read_idx(path, request, need_labels)
     if request.labels is None:
         request.allow_only(kind="images without a table of their files (--labels)")
         if _is_whole_set(path) or (shape is None and path.is_dir()):
-            return _read_set(path, shape)
+            return _read_set(path, shape, brightest)
     request.allow_only("labels", "label", "group", "sheet", kind="images")
     if path.is_dir():
-        images, folders, paths = load_images(path, LONGEST_SIDE, colour=True)
+        images, folders, paths = load_images(path, LONGEST_SIDE, colour=True, brightest=brightest)
         files = [file.relative_to(path).as_posix() for file in paths]
     else:
-        images, folders, files = [read_image(path, LONGEST_SIDE, colour=True)], np.array([""]), [path.name]
+        images, folders, files = read_images([path], LONGEST_SIDE, True, brightest), np.array([""]), [path.name]
     shape = shape or common_shape(images)
     odd = sum(image.shape[:2] != shape[:2] for image in images)
     notes = (f"Resized {odd:,} images to {shape[0]}×{shape[1]}.",) if odd else ()
@@ -55,21 +56,17 @@ def read_pictures(path: Path, request: Request, shape: tuple[int, ...] | None, n
     return samples
 
 
-def _is_image_file(path: Path) -> bool:
-    return Image.registered_extensions().get(path.suffix.lower()) in Image.OPEN
-
-
 def _is_whole_set(path: Path) -> bool:
     has_parts = (path / "train").is_dir() and (path / "test").is_dir()
     return not path.exists() or has_parts or any(_IDX.search(file.name) for file in path.glob("*"))
 
 
-def _read_set(path: Path, shape: tuple[int, ...] | None) -> Samples:
+def _read_set(path: Path, shape: tuple[int, ...] | None, brightest: float | None) -> Samples:
     found = load_image_set(path)
     test = None if found.test is None else Samples(*found.test)
     if shape is not None and test is not None:
         if (path / "test").is_dir():
-            test = read_pictures(path / "test", Request(), shape, False)
+            test = read_pictures(path / "test", Request(), shape, False, brightest)
         return replace(test, notes=(*test.notes, f"Read the test part of {path.name}."))
     return Samples(found.X, found.y, notes=found.notes, test=test, bounds=found.bounds)
 

@@ -63,7 +63,7 @@ def naming_the_file(source: Any) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise ValueError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        raise ValueError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.") from None
     except (ValueError, EOFError, csv.Error) as error:
         kind = TooLargeError if isinstance(error, TooLargeError) else ValueError
         raise kind(f"{name}: {error}") from None

@@ -5,16 +5,18 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from experiments.readers.cells import read_cells
-from experiments.readers.headers import is_count
+from experiments.readers.headers import is_count, is_number
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
 from spiking.columns import as_text, column_key, counterparts, find_column, find_columns, numbered, position_of
 from spiking.table_encoder import TableEncoder
 
+_ROWS_TO_JUDGE = 10
 TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
 
 
@@ -30,8 +32,7 @@ def read_table(path: Path, request: Request, like: TableEncoder | None = None) -
         cells = cells.set_axis(numbered(cells.shape[1]), axis=1)
         if len(cells) >= 5 and is_count(cells.iloc[:, 0].tolist()) and like.columns_[0] not in like.identifiers_:
             raise ValueError("its first column counts the rows, and that of the training table did not. Remove it.")
-    elif like is None and request.label is not None and not names:
-        _check_first_row(cells, request.label)
+    _check_first_row(cells, request.label if like is None else None)
     return table_samples(cells, request, like, separator, notes)
 
 
@@ -112,16 +113,22 @@ def _label_like(table: pd.DataFrame, like: TableEncoder) -> str | None:
     return None if like.label_ is None else counterparts(table, [like.label_], like.columns_).get(like.label_)
 
 
-def _check_first_row(cells: pd.DataFrame, label: str | int) -> None:
-    """A header of numbers, such as wavelengths, shows only in its label."""
-    if is_numbered(cells.columns):
+def _check_first_row(cells: pd.DataFrame, label: str | int | None) -> None:
+    """A header of numbers, such as wavelengths or channels, shows only in its label or by counting."""
+    is_first = is_numbered(cells.columns)
+    doubt = f"line {cells.index[0]} may be {'a' if is_first else 'a second'} header, since"
+    advice = "If it is, give that name as --label." if is_first else "Remove it or, if it is a sample, move it down."
+    if label is not None:
         labels = cells[find_column(cells, label)]
         counts = labels.value_counts()
-        if counts[labels.iloc[0]] == 1 and (counts == 1).sum() == 1 and counts.max() > 5:
-            raise ValueError(
-                f"line {cells.index[0]} may be a header, since no other row has the label {labels.iloc[0]!r}. "
-                "If it is, give that name as --label."
-            )
+        if labels.iloc[0] and counts[labels.iloc[0]] == 1 and (counts == 1).sum() == 1 and counts.max() > 5:
+            raise ValueError(f"{doubt} no other row has the label {labels.iloc[0]!r}. {advice}")
+    numbers = cells.iloc[0].map(is_number).to_numpy(bool)
+    if not is_first and len(cells) > _ROWS_TO_JUDGE and numbers.sum() > 1 and is_count(cells.iloc[0, numbers].tolist()):
+        below = cells.iloc[1 : _ROWS_TO_JUDGE + 1, numbers].to_numpy().ravel()
+        has_new_word = (cells.iloc[1:, ~numbers] != cells.iloc[0, ~numbers].to_numpy()).all().any()
+        if (has_new_word or numbers.sum() > 2) and np.mean(["." in cell or "," in cell for cell in below]) > 0.5:
+            raise ValueError(f"{doubt} it counts the columns. {advice}")
 
 
 def _first_row(table: pd.DataFrame) -> str:

@@ -1,6 +1,9 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from scipy.spatial.distance import cdist
 
 from experiments import Dataset, load_dataset, sweep
@@ -109,3 +112,15 @@ def test_a_matrix_whose_rows_were_sorted_is_not_read_as_features(tmp_path, named
     table.sort_values("kind").to_csv(tmp_path / "D.csv", index=named)
     with pytest.raises(ValueError, match="another order"):
         load_dataset(tmp_path / "D.csv", "kind")
+
+
+def test_a_matrix_and_its_labels_may_come_from_r_matlab_or_excel(read, tmp_path):
+    for labels, label in [('"x"\n"1" "a"\n"2" "a"\n"3" "b"\n"4" "b"\n', None), ("n y\np a\nq a\nr b\ns b\n", "y")]:
+        assert read(labels=labels, label=label).y.tolist() == list("aabb")
+    scipy.io.savemat(tmp_path / "D.mat", {"D": D})
+    np.save(tmp_path / "y.npy", list("aabb"))
+    pd.DataFrame({"y": list("aabb")}).to_excel(tmp_path / "y.xlsx")
+    (tmp_path / "y.gz").write_bytes(gzip.compress(("y\n" + LABELS).encode("utf-16")))
+    for name in ("y.npy", "y.xlsx", "y.gz"):
+        dataset = load_dataset(tmp_path / "D.mat", "y", labels=tmp_path / name)
+        assert (dataset.X.tolist(), dataset.y.tolist()) == (D.tolist(), list("aabb"))

@@ -36,6 +36,10 @@ def read(tmp_path):
         "Flowers, by kind\n\n" + CLEAN,
         "Label:,kind\n" + CLEAN,
         ",petal length,width,kind\n0,1.5,2,a\n1,-0.25,4,b\n2,3,1000,a\n",
+        '"petal length" "width" "kind"\n"1" 1.5 2 "a"\n"4" -0.25 4 "b"\n"9" 3 1000 "a"\n',
+        "petal length,width,kind\nx,1.5,2,a\ny,-0.25,4,b\nz,3,1000,a\n",
+        CLEAN.replace("kind\n", "kind\ncm,1/s,\n"),
+        CLEAN.replace("petal length,width,kind", "petal,petal,kind\nlength,width,name\ncm,cm,-"),
         "Plant ID,petal length,width,kind\n507,1.5,2,a\n611,-0.25,4,b\n614,3,1000,a\n",
     ],
     ids=repr,
@@ -65,7 +69,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text):
         ("x;kind\n1.234;a\n7;b\n", "thousands separator"),
         (CLEAN.replace("width", "petal length"), "two columns"),
         (CLEAN.replace("kind", "class"), "no header row has a column 'kind'"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode() + b"1,2,\x81\n", "not text in UTF-8"),
         ("x,kind\n", "no rows"),
         ("", "empty"),
     ],
@@ -234,3 +238,38 @@ def test_codes_that_look_like_numbers_and_signed_markers_stay_apart(read):
     dataset = read("CD4,CD4-,kind\n1.5,2.5,1E2\n0.5,3.5,10E1\n")
     assert dataset.y.tolist() == ["1E2", "10E1"]
     assert dataset.X.tolist() == [[1.5, 2.5], [0.5, 3.5]]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("labels", [["café", "thé"], ["20°", "30°"], ["5 µm", "½ €"], ["a", "groß"]])
+def test_a_short_file_keeps_its_letters_in_every_usual_encoding(read, encoding, labels):
+    dataset = read(f"µV,kind\r\n1.5,{labels[0]}\r\n2.5,{labels[1]}\r\n".encode(encoding))
+    assert dataset.y.tolist() == labels
+    assert "'µV'" in dataset.notes[-1]
+
+
+def test_names_that_differ_only_in_case_are_different_columns(read, tmp_path):
+    text = "max,Max,Y,y\n1.5,2,7,a\n3.5,4,8,b\n"
+    (tmp_path / "test.csv").write_text("Y,Max,y,max\n9,6,b,5\n")
+    dataset = read(text, "y", test=tmp_path / "test.csv")
+    assert (dataset.X[0].tolist(), dataset.test[0].tolist()) == ([1.5, 2, 7], [[5, 6, 9]])
+    assert read(text, "y", ignore="max").X[0].tolist() == [2, 7]
+    with pytest.raises(ValueError, match="two columns could be 'MAX'"):
+        read(text, "y", ignore="MAX")
+    (tmp_path / "test.csv").write_text("Y,Max,y\n9,6,b\n")
+    with pytest.raises(ValueError, match="'max' are needed"):
+        read(text, "y", ignore="Max", test=tmp_path / "test.csv")
+
+
+def test_a_second_header_of_numbers_is_refused_by_line(read, tmp_path):
+    rows = "".join(f"{n}.5,{n}.25,{'ab'[n % 2]}\n" for n in range(12))
+    (tmp_path / "test.csv").write_text(text := "u,v,kind\n1,2,class\n" + rows)
+    for arguments in ({"text": text}, {"text": "u,v,kind\n" + rows, "test": tmp_path / "test.csv"}):
+        with pytest.raises(ValueError, match="line 2 may be a second header"):
+            read(**arguments)
+    assert len(read("u,v,kind\n1,2,a\n" + rows).y) == 13
+
+
+def test_decimal_commas_between_commas_are_not_taken_for_row_names(read):
+    with pytest.raises(ValueError, match="line 2 has 3 cells"):
+        read("x,kind\n12,5,a\n7,25,b\n")

@@ -1,4 +1,4 @@
-"""ARFF and LIBSVM, the formats in which benchmark tables are published."""
+"""LIBSVM's sparse text format."""
 
 from __future__ import annotations
 
@@ -7,15 +7,14 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-import arff
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
 from classifier.limits import check_memory
-from experiments.readers.cells import check_file_size
+from experiments.readers.files import open_bytes, open_text, text_suffix
 from experiments.readers.samples import Request, Samples, check_cells, read_as
-from experiments.readers.tables import TABLE_OPTIONS, table_samples
+from experiments.readers.tables import table_samples
 from spiking.table_encoder import TableEncoder
 
 _LIBSVM_SUFFIXES = (".libsvm", ".svm", ".svmlight")
@@ -23,37 +22,19 @@ _LIBSVM_LINE = re.compile(rb"^[ \t]*[-+]?[\d.]+([ \t]+\w+:[-+\d.eE]+)+[ \t]*(#.*
 _FEATURE = re.compile(r"feature (\d+)")
 
 
-def read_arff(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
-    """The label is the last attribute unless the request names one. Nominal attributes are categories."""
-    request.allow_only(*TABLE_OPTIONS, kind="an ARFF file")
-    check_file_size(path)
-    with read_as("ARFF"):
-        contents = arff.loads(path.read_text(encoding="utf-8-sig").replace("\t", " "))
-    if not contents["data"]:
-        raise ValueError("there are no rows under @data.")
-    kinds = dict(contents["attributes"])
-    table = pd.DataFrame(contents["data"], pd.RangeIndex(1, len(contents["data"]) + 1, name="row"), list(kinds))
-    table = table.astype({name: "category" for name, kind in kinds.items() if isinstance(kind, list)})
-    if like is None and request.label is None:
-        if not isinstance(kinds[last := table.columns[-1]], list):
-            raise ValueError(f"its last attribute, {last!r}, is not nominal. Name the classes' attribute with --label.")
-        request = replace(request, label=last)
-    return table_samples(table, request, like)
-
-
 def is_libsvm(path: Path) -> bool:
     """Such files often have no suffix."""
-    if path.suffix.lower() in (".csv", ".tsv", *_LIBSVM_SUFFIXES):
-        return path.suffix.lower() in _LIBSVM_SUFFIXES
-    with path.open("rb") as file:
-        return _LIBSVM_LINE.search(file.read(1_000_000).replace(b"\r", b"\n")) is not None
+    if text_suffix(path) in (".csv", ".tsv", *_LIBSVM_SUFFIXES):
+        return text_suffix(path) in _LIBSVM_SUFFIXES
+    with open_bytes(path) as file, read_as("a compressed file"):
+        # Without its zeros, such text in UTF-16 is ASCII.
+        return _LIBSVM_LINE.search(file.read(1_000_000).replace(b"\r", b"\n").replace(b"\0", b"")) is not None
 
 
 def read_libsvm(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
     """The columns are "feature 1", "feature 2", … by the file's own indices, and "label". An absent entry is 0."""
     request.allow_only("ignore", "group", "categorical", "numeric", kind="a LIBSVM file, whose labels start each line")
-    check_file_size(path)
-    text = path.read_text(encoding="utf-8-sig")
+    text = open_text(path).read()
     with read_as("LIBSVM"):
         # Guessing the first index from each file could shift the columns of a test file.
         X, _ = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
