@@ -87,7 +87,7 @@ def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -
     if square:
         encoder = TableEncoder.of_numbers(square, samples.label_column, list(table))
         return encoder, _as_matrix(replace(dataset, X=encoder.transform(table)))
-    ignore = [*request.ignore, *([group] if group in table else [])]
+    ignore = [*request.ignore, *([group] if group is not None and group in table else [])]
     encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric)).fit(table)
     X = encoder.transform(table)
     return encoder, replace(dataset, X=X, notes=(*samples.notes, *describe_table(encoder, table, X, y, group)))

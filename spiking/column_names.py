@@ -27,9 +27,11 @@ SAMPLES = _any_of("sample case record specimen")
 POSSIBLE_SESSIONS = _any_of(
     "sessions trials recordings run block visit experiment expt rec scan sweep repeat repetition rep file"
 )
-_NAMING = _any_of("id ids uid uuid guid identifier identity ident name initials code tag label key date")
+_NAMING = _any_of("id ids uid uuid guid identifier identity ident name initials code tag label key")
 _NUMBERING = _any_of("no nr num number nb idx index ix (?<=_)n (?<=_)i")
-_QUALIFYING = _any_of("id unique lab test study this current global original source recording imaging training ephys")
+_QUALIFYING = _any_of(
+    "id unique lab test study this current global original source recording session experiment imaging training ephys"
+)
 _IDENTIFIER = re.compile(
     rf"(?P<before>.+_)??(?:{_QUALIFYING}_?)*"
     rf"(?P<noun>{SUBJECTS}|{POSSIBLE_SUBJECTS}|{SESSIONS}|{SAMPLES}|{POSSIBLE_SESSIONS})"

@@ -103,7 +103,7 @@ def find_columns(table: pd.DataFrame, wanted: Sequence[str | int]) -> list[str]:
     """A name that several columns have stands for them all."""
     names = dict.fromkeys(table)
     return [
-        name if name in names else find_column(table, name)
+        str(name) if name in names else find_column(table, name)
         for name in ([wanted] if isinstance(wanted, str | int) else wanted)
     ]
 
@@ -144,7 +144,8 @@ def check_distinct(names: list[str]) -> None:
 
 def loosely(text: str) -> str:
     """What is left of a text without its letter case, spacing, final full stop and choice of Unicode form."""
-    return re.sub(r"(?<=[^\W\d])\.$", "", " ".join(normalize("NFKC", text).casefold().split()))
+    visible = re.sub("[\0\u200b\ufeff]", "", normalize("NFKC", text))
+    return re.sub(r"(?<=[^\W\d])\.$", "", " ".join(visible.casefold().split()))
 
 
 def spelt_alike(texts: Iterable[str]) -> list[str]:

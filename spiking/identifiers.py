@@ -31,7 +31,8 @@ from spiking.columns import as_numbers, as_text, cell_text, listed
 # Fewer rows than this run 1, 2, 3, … by chance.
 _ROWS_TO_JUDGE = 10
 _NEARLY_ALL = 0.9
-_ANSWERS = ({"yes", "no"}, {"y", "n"}, {"true", "false"})
+_ANSWERS = ({"yes", "no"}, {"true", "false"})
+_ANSWERS_OR_NAMES = ({"0", "1"}, {"y", "n"})
 _KIND_OF_SUBJECT = re.compile(rf"{SUBJECTS}|{POSSIBLE_SUBJECTS}|control|healthy")
 _BARE_ID = re.compile(r"[psu]?id(_?(no|nr|num|number|code))?|uuid|identifier|ear_?tag")
 _ANY_ID = re.compile(r".*_(id|uid|uuid|guid)")
@@ -140,14 +141,20 @@ def _role_by_name(column: pd.Series) -> Role:
     has_decimals = bool((as_numbers(column)[0] % 1 > 0).any())
     if distinct in _ANSWERS:
         return Role.FEATURE
-    is_certain = named is None or named.is_among(f"{SUBJECTS}|{SESSIONS}")
-    if has_decimals and not ((is_certain and _lies_in_runs(cells)) or (named is not None and named.is_named)):
+    if has_decimals and not _are_names_with_decimals(named, cells):
         return Role.FEATURE
     if named is None or named.is_among(SESSIONS):
         return Role.IDENTIFIER
     if named.is_among(f"{SAMPLES}|{POSSIBLE_SESSIONS}"):
         return Role.IDENTIFIER if _names_occasions(named, cells, distinct) else Role.FEATURE
     return _subject_role(named, cells, distinct)
+
+
+def _are_names_with_decimals(named: Named | None, cells: NDArray[Any]) -> bool:
+    """As when mouse 12.1 is the first of litter 12."""
+    if named is None:
+        return _lies_in_runs(cells)
+    return named.is_named or (named.is_among(f"{SUBJECTS}|{SESSIONS}") and _often_repeats(cells))
 
 
 def _names_occasions(named: Named, cells: NDArray[Any], distinct: set[str]) -> bool:
@@ -162,7 +169,7 @@ def _subject_role(named: Named, cells: NDArray[Any], distinct: set[str]) -> Role
     is_certain, is_marked = named.is_among(SUBJECTS), named.is_named or named.is_numbered
     if sum(_KIND_OF_SUBJECT.fullmatch(text) is not None for text in distinct) > len(distinct) / 4:
         return Role.SUBJECT_OR_FEATURE if is_certain else Role.FEATURE
-    if distinct == {"0", "1"} and not is_marked:
+    if distinct in _ANSWERS_OR_NAMES and not is_marked:
         return Role.SUBJECT_OR_FEATURE if is_certain else Role.FEATURE
     if is_certain or (named.is_named and named.noun != "cat"):
         return Role.SUBJECT
@@ -215,7 +222,7 @@ def _distinct(cells: NDArray[Any]) -> int:
 
 
 def _often_repeats(cells: NDArray[Any]) -> bool:
-    return _distinct(cells) < _NEARLY_ALL * np.count_nonzero(cells != "")
+    return _distinct(cells) < _NEARLY_ALL * int(np.count_nonzero(cells != ""))
 
 
 def _decides(first: NDArray[Any], second: NDArray[Any]) -> bool:
@@ -233,7 +240,7 @@ def _are_codes(distinct: set[str]) -> bool:
 
 def _lies_in_runs(cells: NDArray[Any]) -> bool:
     """Whether values repeat, and equal ones are neighbours."""
-    return _distinct(cells) == 1 + np.count_nonzero(cells[1:] != cells[:-1]) <= len(cells) / 2
+    return _distinct(cells) == 1 + int(np.count_nonzero(cells[1:] != cells[:-1])) <= len(cells) / 2
 
 
 def _are_equally_common(cells: NDArray[Any]) -> bool:

@@ -133,7 +133,7 @@ def _numbers(arrays: dict[str, Any], name: str) -> NDArray[Any]:
         array = array.toarray()
     if array.dtype.kind not in "biuf" or not array.ndim or not array.size:
         raise ValueError(f"{name!r} must hold real numbers, but its type is {array.dtype} and its shape {array.shape}.")
-    return array.astype(np.uint8) if array.dtype == bool else array
+    return array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), copy=False)
 
 
 def _vectors(arrays: dict[str, Any], length: int) -> pd.DataFrame:
@@ -149,6 +149,7 @@ def _vector(arrays: dict[str, Any], name: str) -> pd.Series:
     if sp.issparse(array) or array.dtype.names or sum(size > 1 for size in array.shape) > 1:
         raise ValueError(f"{name!r} must have one entry a sample, but its shape is {array.shape}.")
     entries = array.ravel().astype(str) if array.dtype.kind == "S" else array.ravel()
+    entries = entries.astype(entries.dtype.newbyteorder("="))
     if array.dtype == object:
         # MATLAB's cells are arrays themselves.
         entries = [np.ravel(cell)[0] if np.size(cell) == 1 else None for cell in entries]

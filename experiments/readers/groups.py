@@ -19,7 +19,7 @@ NO_GROUPS = "none"
 def with_groups(samples: Samples, request: Request, features: Sequence[str] = ()) -> Samples:
     """`features` are columns that are known to name no subject."""
     about, name = samples.about, samples.group_column
-    if about is None:
+    if about is None or samples.y is None:
         return samples
     if name is not None:
         if name not in about:

@@ -59,9 +59,11 @@ def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
     if path.suffix.lower() in WORKBOOKS:
         raise ValueError("a matrix and its labels in two files must be text. Save it as CSV, or put both on one sheet.")
     lines = open_text(path).readlines()
-    longest = max(lines, key=len, default="").strip()
+    filled = [line for line in map(str.strip, lines) if line]
+    separator = next((mark for mark in separators if sum(mark in line for line in filled) > len(filled) / 2), ",")
     # R quotes each row's name, and puts a space after it.
-    separator = " " if re.match(r'"[^"]*" +[^\s,;|]', longest) else next((m for m in separators if m in longest), ",")
+    if filled and re.match(r'"[^"]*" +[^\s,;|]', filled[-1]):
+        separator = " "
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
     if not rows:
@@ -88,7 +90,9 @@ def _parsed_matrix(path: Path) -> tuple[Floats, list[str]]:
     if cells.shape[0] != cells.shape[1] or not _are_numbers(cells.iloc[0]).all():
         # A header may have a corner cell, a blank one or none.
         top = cells.iloc[0][cells.iloc[0] != ""].iloc[-(len(cells) - 1) :]
-        if len(cells) > 1 and (_are_names(top) or top.tolist() == cells.iloc[1:, 0].tolist()):
+        # In a symmetric matrix the first row equals the first column too, but names have no decimals.
+        is_repeated = top.tolist() == cells.iloc[1:, 0].tolist() and not top.str.fullmatch(r"\d*[.,]\d+").any()
+        if len(cells) > 1 and (_are_names(top) or is_repeated):
             cells, names = cells.iloc[1:], top.tolist()
         side = cells.iloc[:, 0].tolist()
         check_order(side, names, "The rows")
@@ -123,7 +127,7 @@ def _label_column(path: Path, label: str | None, count: int, names: list[str]) -
     is_table = label is not None and path.suffix.lower() in WORKBOOKS
     if not is_table:
         cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
-        if cells.shape[1] == 2 and not cells.iat[0, 1] and len(cells) == count + 1:
+        if cells.shape[1] == 2 and not cells.iat[0, 1] and cells.iloc[:, 0].is_unique:
             # R writes a vector with row names, under a header of one cell.
             cells = pd.concat([cells.iloc[:1, 0], cells.iloc[1:, 1]]).to_frame()
         words = [column_key(word) for word in cells.iat[0, 0].split()]

@@ -43,6 +43,7 @@ def write_idx(path, array):
         ("a.data", lambda path: TABLE.to_csv(path, header=False, index=False), 4),
         ("a.xlsx", lambda path: TABLE.to_excel(path, startrow=2, startcol=1), "Y"),
         ("a.npz", lambda path: np.savez(path, X=X, y=Y), None),
+        ("a.npz", lambda path: np.savez(path, X=X.astype(">f4"), y=Y.astype(">i2")), None),
         ("a.npz", lambda path: np.savez(path, rates=X, stimulus=Y), "stimulus"),
         ("a.mat", lambda path: scipy.io.savemat(path, {"data": X.T, "labels": Y.astype(float)}), None),
         ("a.mat", lambda path: scipy.io.savemat(path, {"fea": sp.csc_array(X), "gnd": Y[:, None]}), None),

@@ -46,7 +46,13 @@ def test_a_matrix_as_people_save_it_reads_like_the_clean_one(read, text):
 
 @pytest.mark.parametrize(
     ("labels", "label"),
-    [(LABELS, None), ("class\n" + LABELS, None), ("Class\n" + LABELS, "class"), ("id,y\np,a\nq,a\nr,b\ns,b", "y")],
+    [
+        ('n,y\n"p; q",a\nq,a\nr,b\ns,b', "y"),
+        (LABELS, None),
+        ("class\n" + LABELS, None),
+        ("Class\n" + LABELS, "class"),
+        ("id,y\np,a\nq,a\nr,b\ns,b", "y"),
+    ],
 )
 def test_labels_come_as_a_list_or_a_table(read, labels, label):
     assert read(FRAME.to_csv(), labels, label).y.tolist() == list("aabb")
@@ -62,7 +68,7 @@ def test_labels_come_as_a_list_or_a_table(read, labels, label):
         ({"matrix": np.exp(-FRAME).to_csv()}, "look like similarities"),
         ({"matrix": FRAME[list("qprs")].to_csv()}, "another order"),
         ({"matrix": FRAME.iloc[:3].to_csv()}, "must be square"),
-        ({"matrix": PLAIN.removeprefix("0.0")}, "4 labels, but D.csv has 3 rows"),
+        ({"matrix": PLAIN.removeprefix("0.0")}, "line 1, column 1: '' is a missing value"),
         ({"labels": "a\n" + LABELS}, "5 labels"),
         ({"labels": "id,y\np,a\nq,a\nr,b\ns,b"}, "--label"),
         ({"matrix": FRAME.to_csv(), "labels": "id,y\np,a\nr,b\nq,a\ns,b", "label": "y"}, "another order"),

@@ -89,6 +89,7 @@ def test_a_word_for_an_animal_or_a_trial_may_head_an_ordinary_feature(name, colu
         ({"mouse": ANIMAL, "subject": ROWS % 5}, "could each name the subject", {"group": "mouse"}, 1),
         ({"animal": ["cat", "dog", "rat"] * 16}, "may name the animal", {"categorical": "animal"}, 4),
         ({"patient": ROWS % 2}, "may name the animal", {"numeric": "patient"}, 2),
+        ({"monkey": ["Y", "N"] * 24}, "may name the animal", {"group": "monkey"}, 1),
         ({"mouse": KIND + 7}, "each class has a single 'mouse'", {"group": "none"}, 1),
         ({"mouse": [None, *ANIMAL[1:]]}, "only some rows", {"group": "none"}, 1),
         ({"petals": ROWS + 1}, "may number the rows", {"numeric": "petals"}, 2),
@@ -112,6 +113,7 @@ def test_a_subject_can_be_asked_for_as_a_feature_or_a_label():
 def test_the_subject_is_found_in_the_index_in_the_cells_and_under_two_names():
     for table in (
         TABLE.assign(mouse=ANIMAL).set_index("mouse"),
+        TABLE.assign(mouse=ANIMAL + 0.1),
         TABLE.assign(who=[f"sub-{n:02}" for n in ANIMAL]),
         TABLE.assign(mouse_id=ANIMAL, mouse_name=[chr(97 + n) * 3 for n in ANIMAL]),
     ):

@@ -56,6 +56,7 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(read, text):
         (CLEAN.replace(",4,", ",1_2,"), "line 3, column 'width'"),
         (CLEAN.replace(",4,", ",4 mm,"), "'4 mm' is not a plain"),
         (CLEAN.replace(",b", ",a."), "differ only"),
+        (CLEAN.replace(",b", ",a\u200b"), "differ only"),
         (CLEAN.replace(",b", ',"b'), "line 3 has a stray quotation mark"),
         (CLEAN + "4.25,1006,Total\n", "line 5, 'Total', sums up"),
         ("x,site,kind\n1,Dream,a\n2,DREAM,b\n", "'DREAM', 'Dream' differ only"),
