@@ -38,7 +38,7 @@ _IDENTIFIER = re.compile(
     rf"(?P<mark>(?:_?(?:{_NAMING}|{_NUMBERING})){{0,3}})(?:_(?:in|within)_[a-z]+)?"
 )
 _MEASURE = re.compile(
-    r"(n|num|no|nr|nb|number)_(?!\d+$).+|[xyzt]|(.*_)?"
+    r"(n|num|no|nr|nb|number)_(?!\d+$).+|[xyzt]|sessions|trials|recordings|(.*_)?"
     + _any_of(
         "age count total sum mean median max min per duration time latency delay interval rt onset period day week "
         "month year yr season hour minute second weight mass height length width depth size area volume diameter "

@@ -38,7 +38,7 @@ _BARE_ID = re.compile(r"[psu]?id(_?(no|nr|num|number|code))?|uuid|identifier|ear
 _ANY_ID = re.compile(r".*_(id|uid|uuid|guid)")
 _NAMES_ITSELF = re.compile(rf"({SUBJECTS}|sub|ses|{SESSIONS})[-_ ]?\d+", re.I)
 _DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d.*)?")
-_ROW_NAMES = re.compile(r"|row_?names?|unnamed_\d+")
+_ROW_NAMES = re.compile(r"\s*|row[._ ]?names?|unnamed: \d+", re.I)
 _SERIAL = re.compile(r"index|idx|row|(.*_)?(no|nr)|(row|serial|ring|tag|accession)_?(index|num|number)")
 _POSITION = re.compile(r"n|line|obs|observation|item|entry|serial|seq|.*(id|idx|index|no|nr|num|number|order|code)")
 
@@ -59,9 +59,9 @@ def role_of(column: pd.Series) -> Role:
     values, is_text = as_numbers(column)
     if (values % 1 > 0).any():
         return role
-    if _ROW_NAMES.fullmatch(words_of(column.name)):
-        return Role.IDENTIFIER
-    return role if is_text.any() else _role_of_whole_numbers(str(column.name), values[~np.isnan(values)])
+    if is_text.any():
+        return Role.IDENTIFIER if _ROW_NAMES.fullmatch(str(column.name)) else role
+    return _role_of_whole_numbers(str(column.name), values[~np.isnan(values)])
 
 
 def unclear(name: str, role: Role) -> ValueError:
@@ -160,7 +160,7 @@ def _are_names_with_decimals(named: Named | None, cells: NDArray[Any]) -> bool:
 def _names_occasions(named: Named, cells: NDArray[Any], distinct: set[str]) -> bool:
     if named.is_named or named.is_numbered or _are_codes(distinct):
         return True
-    if distinct == {"0", "1"} or not _are_numbers(distinct):
+    if distinct == {"0", "1"} or is_measure(named.noun) or not _are_numbers(distinct):
         return False
     return named.is_among(SAMPLES) or _lies_in_runs(cells) or _are_equally_common(cells)
 
@@ -173,16 +173,16 @@ def _subject_role(named: Named, cells: NDArray[Any], distinct: set[str]) -> Role
         return Role.SUBJECT_OR_FEATURE if is_certain else Role.FEATURE
     if is_certain or (named.is_named and named.noun != "cat"):
         return Role.SUBJECT
-    is_numbered = _are_numbers(distinct)
-    if _are_codes(distinct) or (is_numbered and (_lies_in_runs(cells) or _are_equally_common(cells))):
-        # Far more often than an animal, a "cat" is a category.
-        return Role.SUBJECT_OR_FEATURE if named.noun == "cat" else Role.SUBJECT
-    if named.noun == "cat" or len(distinct) <= 2 or not _often_repeats(cells):
-        return Role.FEATURE
-    # Counts, unlike the numbers of subjects, grow rarer as they grow larger.
-    counts = pd.Series(cells).value_counts()
-    is_count = is_numbered and ("0" in distinct or counts.max() > 3 * counts.median())
-    return Role.FEATURE if is_count else Role.SUBJECT_OR_FEATURE
+    is_numbered, counts = _are_numbers(distinct), pd.Series(cells).value_counts()
+    is_even = _are_equally_common(cells)
+    # Counts, unlike the numbers of subjects, have zeros or grow rarer as they grow larger.
+    if is_numbered and not is_even and ("0" in distinct or counts.max() > 3 * counts.median()):
+        return Role.SUBJECT_OR_FEATURE if _lies_in_runs(cells) else Role.FEATURE
+    if _are_codes(distinct) or (is_numbered and (is_even or _lies_in_runs(cells))):
+        # A "cat" is usually a category, and "patients" a count.
+        return Role.SUBJECT_OR_FEATURE if named.is_among("cat|animals|patients|mice|rats|monkeys") else Role.SUBJECT
+    is_feature = named.noun == "cat" or len(distinct) <= 2 or not _often_repeats(cells)
+    return Role.FEATURE if is_feature else Role.SUBJECT_OR_FEATURE
 
 
 def _role_of_whole_numbers(name: str, known: Floats) -> Role:
@@ -192,14 +192,15 @@ def _role_of_whole_numbers(name: str, known: Floats) -> Role:
     if is_measure(words) and name != "X":
         return Role.FEATURE
     is_unique = len(np.unique(known)) >= _NEARLY_ALL * len(known)
-    if _SERIAL.fullmatch(words) and is_unique:
+    is_serial = _SERIAL.fullmatch(words) or _ROW_NAMES.fullmatch(name)
+    if is_serial and is_unique:
         return Role.IDENTIFIER
     if len(known) < _ROWS_TO_JUDGE:
         return Role.FEATURE
     # A count of rows keeps most of its steps of 1 when it restarts or has a slip, or when rows are shuffled or deleted.
     steps, from_start = np.diff(np.sort(known)), known.min() in (0, 1)
     in_order, is_dense = np.mean(np.diff(known) == 1) >= _NEARLY_ALL, (steps > 0).all() and np.median(steps) == 1
-    if (in_order or is_dense) and (is_position or _SERIAL.fullmatch(words) or (words == "column_1" and from_start)):
+    if (in_order or is_dense) and (is_position or is_serial or (words == "column_1" and from_start)):
         return Role.IDENTIFIER
     is_doubtful = is_unique and (in_order or (is_dense and from_start) or words.endswith("_number"))
     return Role.IDENTIFIER_OR_FEATURE if is_doubtful else Role.FEATURE

@@ -59,7 +59,17 @@ def test_a_session_is_no_feature_and_is_kept_whole_only_if_it_gives_the_class_aw
 
 
 @pytest.mark.parametrize(
-    "name", ["age", "trial_duration", "n_sessions", "mouse_weight", "spikes_per_trial", "Age of patient", "num_trial"]
+    "name",
+    [
+        "age",
+        "trial_duration",
+        "n_sessions",
+        "mouse_weight",
+        "spikes_per_trial",
+        "Age of patient",
+        "num_trial",
+        "trials",
+    ],
 )
 def test_a_measurement_is_kept_however_it_is_ordered(name):
     for column in (ROWS + 1, ROWS + 20, SHUFFLE, ANIMAL):
@@ -73,6 +83,7 @@ def test_a_measurement_is_kept_however_it_is_ordered(name):
         ("student", ["Yes", "No"] * 24, 2),
         ("cat", list("abc") * 16, 3),
         ("trial_type", ["go", "stop"] * 24, 2),
+        ("%", ROWS % 7, 1),
         ("case", ROWS % 2, 1),
         ("fish", np.random.default_rng(0).poisson(1, 48), 1),
         ("mouse", ROWS / 7, 1),
