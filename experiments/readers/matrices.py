@@ -3,62 +3,67 @@
 from __future__ import annotations
 
 import csv
-import io
+import re
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from classifier.dissimilarities import checked_square
 from classifier.margins import Floats
-from experiments.readers.cells import SEPARATORS, WORKBOOKS, check_file_size, read_cells
+from experiments.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
+from experiments.readers.cells import SEPARATORS, WORKBOOKS, read_cells
+from experiments.readers.files import open_text
 from experiments.readers.headers import is_count
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import only_numbers
-from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples, naming_the_file, read_as
+from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples, naming_the_file
 from spiking.columns import as_table, column_key, find_column, position_of
 
 
 def read_matrix(path: Path, request: Request) -> Samples:
-    """A square matrix, from text or a .npy file, and the labels of its rows, in the same order."""
-    request.allow_only("label", "labels", kind="a matrix whose labels are in a second file")
+    """A square matrix, from text or a file of arrays, and the labels of its rows, in the same order."""
+    request.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
     with naming_the_file(path):
-        check_file_size(path)
-        if path.suffix.lower() == ".npy":
-            with read_as("a NumPy array"):
-                values, names = np.load(path), list[str]()
+        if path.suffix.lower() in ARRAY_FILES:
+            values, names = np.asarray(read_arrays(path, Request(), need_labels=False).X), list[str]()
         else:
             values, names = _parsed_matrix(path)
         table = as_table(checked_square(values))
-    y = read_labels(request, len(table), path.name, names)
-    if len(set(map(column_key, names))) == len(table) and not _are_numbers(pd.Series(names)).any():
+    labelled = with_labels(Samples(table, dissimilarities=True), request, path.name, names)
+    if len(set(names)) == len(table) and not _are_numbers(pd.Series(names)).any():
         table.columns = names
-    return Samples(table, y, dissimilarities=True)
+    return labelled
 
 
-def read_labels(request: Request, count: int, owner: str, names: list[str]) -> NDArray[Any]:
+def with_labels(samples: Samples, request: Request, owner: str, names: list[str]) -> Samples:
     """The file `labels` has one label a line or, if `label` names the column, is a table with a header."""
     if not isinstance(request.labels, str | PathLike):
         raise ValueError("These labels must be in a file. For arrays, use Dataset.")
     path, label = Path(str(request.labels)), None if request.label is None else str(request.label)
     with naming_the_file(path):
-        column = _label_column(path, label, count, names)
+        count = len(samples.X)
+        column, about = _label_column(path, label, count, names)
         if len(column) != count:
             advice = " If it has a title or a header, name the column with --label." if label is None else ""
             raise ValueError(f"there are {len(column)} labels, but {owner} has {count} rows.{advice}")
-        return parse_labels(column)
+        group = None if request.group is None else find_column(about, request.group)
+        about = about.loc[:, about.columns != column.name]
+        return replace(samples, y=parse_labels(column), about=about, group_column=group)
 
 
 def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
     """The cells, indexed by line and column number, without blank rows."""
     if path.suffix.lower() in WORKBOOKS:
         raise ValueError("a matrix and its labels in two files must be text. Save it as CSV, or put both on one sheet.")
-    lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-    longest = max(lines, key=len, default="").strip()
-    separator = next((mark for mark in separators if mark in longest), ",")
+    lines = open_text(path).readlines()
+    filled = [line for line in map(str.strip, lines) if line]
+    separator = next((mark for mark in separators if sum(mark in line for line in filled) > len(filled) / 2), ",")
+    # R quotes each row's name, and puts a space after it.
+    if filled and re.match(r'"[^"]*" +[^\s,;|]', filled[-1]):
+        separator = " "
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
     if not rows:
@@ -85,7 +90,9 @@ def _parsed_matrix(path: Path) -> tuple[Floats, list[str]]:
     if cells.shape[0] != cells.shape[1] or not _are_numbers(cells.iloc[0]).all():
         # A header may have a corner cell, a blank one or none.
         top = cells.iloc[0][cells.iloc[0] != ""].iloc[-(len(cells) - 1) :]
-        if len(cells) > 1 and (_are_names(top) or top.tolist() == cells.iloc[1:, 0].tolist()):
+        # In a symmetric matrix the first row equals the first column too, but names have no decimals.
+        is_repeated = top.tolist() == cells.iloc[1:, 0].tolist() and not top.str.fullmatch(r"\d*[.,]\d+").any()
+        if len(cells) > 1 and (_are_names(top) or is_repeated):
             cells, names = cells.iloc[1:], top.tolist()
         side = cells.iloc[:, 0].tolist()
         check_order(side, names, "The rows")
@@ -113,16 +120,30 @@ def _are_names(cells: pd.Series) -> bool:
     return not _are_numbers(cells).any() or is_count(cells.tolist())
 
 
-def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> pd.Series:
-    cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
-    if cells.shape[1] > 1:
+def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> tuple[pd.Series, pd.DataFrame]:
+    """The labels, and the table that they are a column of."""
+    if path.suffix.lower() in ARRAY_FILES:
+        return read_label_arrays(path, label)
+    is_table = label is not None and path.suffix.lower() in WORKBOOKS
+    if not is_table:
+        cells = _without_blank_columns(_grid(path, SEPARATORS[:-1])[0])
+        if cells.shape[1] == 2 and not cells.iat[0, 1] and cells.iloc[:, 0].is_unique:
+            # R writes a vector with row names, under a header of one cell.
+            cells = pd.concat([cells.iloc[:1, 0], cells.iloc[1:, 1]]).to_frame()
+        words = [column_key(word) for word in cells.iat[0, 0].split()]
+        is_table = cells.shape[1] > 1 or (label is not None and len(words) > 1 and column_key(label) in words)
+    if is_table:
         if label is None:
             raise ValueError("it has several columns. Name the one of classes with --label.")
         cells = read_cells(path, [label] if position_of(label) is None else []).table
         for _, column in cells.items():
             check_order(column.tolist(), names, f"The entries of {column.name!r}")
-        return cells.iloc[:, list(cells).index(find_column(cells, label))]
-    column = cells.iloc[:, 0]
+        return cells[find_column(cells, label)], cells
+    column = _listed_labels(cells.iloc[:, 0], label, count)
+    return column, column.to_frame()
+
+
+def _listed_labels(column: pd.Series, label: str | None, count: int) -> pd.Series:
     first, rest = column.iloc[0], column.iloc[1:].rename(column.iloc[0])
     if label is not None:
         is_header = (column.map(column_key) == column_key(label)).to_numpy()

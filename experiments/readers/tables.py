@@ -5,17 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from experiments.readers.cells import read_cells
-from experiments.readers.headers import is_count
-from experiments.readers.labels import parse_groups, parse_labels
+from experiments.readers.headers import is_count, is_number
+from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
-from spiking.columns import as_text, column_key, find_column, find_columns, matched_columns, numbered, position_of
+from spiking.columns import as_text, column_key, counterparts, find_column, find_columns, numbered, position_of
 from spiking.table_encoder import TableEncoder
 
-TABLE_OPTIONS = ("label", "ignore", "group", "categorical")
+_ROWS_TO_JUDGE = 10
+TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
 
 
 def read_table(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
@@ -30,8 +32,7 @@ def read_table(path: Path, request: Request, like: TableEncoder | None = None) -
         cells = cells.set_axis(numbered(cells.shape[1]), axis=1)
         if len(cells) >= 5 and is_count(cells.iloc[:, 0].tolist()) and like.columns_[0] not in like.identifiers_:
             raise ValueError("its first column counts the rows, and that of the training table did not. Remove it.")
-    elif like is None and request.label is not None and not names:
-        _check_first_row(cells, request.label)
+    _check_first_row(cells, request.label if like is None else None)
     return table_samples(cells, request, like, separator, notes)
 
 
@@ -49,25 +50,26 @@ def table_samples(
         names = None
     else:
         table, label = _named_like(table, request.label, like)
-        group = None if request.group is None else _present(table, request.group)
-        numeric = {column_key(name) for name in like.features_ if name not in like.categories_}
-        verbatim = {name for name in table if column_key(name) not in numeric}
-        unused = {column_key(name) for name in like.columns_} - {column_key(name) for name in like.features_}
-        names = table.loc[:, [column_key(name) in unused and name != label for name in table]]
-    labels = None if label is None else matched_columns(table, [label])[0]
+        found = counterparts(table, like.features_, like.columns_)
+        group, verbatim = (
+            None,
+            set(table) - {found.get(name) for name in like.features_ if name not in like.categories_},
+        )
+        unused = {column_key(name) for name in set(like.columns_) - set(like.features_)}
+        read = {label, *found.values()}
+        names = table.loc[:, [column_key(name) in unused and name not in read for name in table]]
+    labels = None if label is None else table[label]
     is_blank = like is not None and labels is not None and (as_text(labels) == "").any()
     exact = like is not None or label in find_columns(table, request.categorical)
     if is_blank:
         notes += (f"Some rows have no label in {label!r}.",)
-    return Samples(
-        table if separator is None else with_numbers(table, separator, verbatim),
-        None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact),
-        None if group is None else parse_groups(matched_columns(table, [group])[0]),
-        names,
-        notes,
-        label_column=label,
-        group_column=group,
-    )
+    X = table if separator is None else with_numbers(table, separator, verbatim)
+    y = None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact)
+    # A data frame may keep its subjects in the index.
+    levels = [name for name in table.index.names if isinstance(name, str) and name not in table]
+    about = X.assign(**{name: table.index.get_level_values(name) for name in levels})
+    about = about.drop(columns=[] if label is None else [label])
+    return Samples(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
 
 
 def is_numbered(names: Any) -> bool:
@@ -86,10 +88,6 @@ def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[
         raise ValueError(f"name the label column with {advice}. {_first_row(table)}")
     label = find_column(table, request.label)
     group = None if request.group is None else find_column(table, request.group)
-    if group == label:
-        raise ValueError(
-            f"{label!r} cannot be both the label and the group: no class would be on both sides of a split."
-        )
     return (
         label,
         group,
@@ -99,10 +97,10 @@ def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[
 
 def _named_like(table: pd.DataFrame, label: str | int | None, like: TableEncoder) -> tuple[pd.DataFrame, str | None]:
     if not is_numbered(table.columns):
-        return table, _present(table, like.label_) if label is None else find_column(table, label)
+        return table, _label_like(table, like) if label is None else find_column(table, label)
     if label is None:
         table = like.named(table)
-        return table, _present(table, like.label_)
+        return table, _label_like(table, like)
     position = list(table).index(column := find_column(table, label))
     others = like.named(table.drop(columns=column))
     name = like.label_ or "label"
@@ -111,20 +109,26 @@ def _named_like(table: pd.DataFrame, label: str | int | None, like: TableEncoder
     return others, name
 
 
-def _present(table: pd.DataFrame, name: Any) -> str | None:
-    return next((column for column in table if name is not None and column_key(column) == column_key(name)), None)
+def _label_like(table: pd.DataFrame, like: TableEncoder) -> str | None:
+    return None if like.label_ is None else counterparts(table, [like.label_], like.columns_).get(like.label_)
 
 
-def _check_first_row(cells: pd.DataFrame, label: str | int) -> None:
-    """A header of numbers, such as wavelengths, shows only in its label."""
-    if is_numbered(cells.columns):
+def _check_first_row(cells: pd.DataFrame, label: str | int | None) -> None:
+    """A header of numbers, such as wavelengths or channels, shows only in its label or by counting."""
+    is_first = is_numbered(cells.columns)
+    doubt = f"line {cells.index[0]} may be {'a' if is_first else 'a second'} header, since"
+    advice = "If it is, give that name as --label." if is_first else "Remove it or, if it is a sample, move it down."
+    if label is not None:
         labels = cells[find_column(cells, label)]
         counts = labels.value_counts()
-        if counts[labels.iloc[0]] == 1 and (counts == 1).sum() == 1 and counts.max() > 5:
-            raise ValueError(
-                f"line {cells.index[0]} may be a header, since no other row has the label {labels.iloc[0]!r}. "
-                "If it is, give that name as --label."
-            )
+        if labels.iloc[0] and counts[labels.iloc[0]] == 1 and (counts == 1).sum() == 1 and counts.max() > 5:
+            raise ValueError(f"{doubt} no other row has the label {labels.iloc[0]!r}. {advice}")
+    numbers = cells.iloc[0].map(is_number).to_numpy(bool)
+    if not is_first and len(cells) > _ROWS_TO_JUDGE and numbers.sum() > 1 and is_count(cells.iloc[0, numbers].tolist()):
+        below = cells.iloc[1 : _ROWS_TO_JUDGE + 1, numbers].to_numpy().ravel()
+        has_new_word = (cells.iloc[1:, ~numbers] != cells.iloc[0, ~numbers].to_numpy()).all().any()
+        if (has_new_word or numbers.sum() > 2) and np.mean(["." in cell or "," in cell for cell in below]) > 0.5:
+            raise ValueError(f"{doubt} it counts the columns. {advice}")
 
 
 def _first_row(table: pd.DataFrame) -> str:

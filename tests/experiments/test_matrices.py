@@ -1,6 +1,9 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 from scipy.spatial.distance import cdist
 
 from experiments import Dataset, load_dataset, sweep
@@ -43,7 +46,13 @@ def test_a_matrix_as_people_save_it_reads_like_the_clean_one(read, text):
 
 @pytest.mark.parametrize(
     ("labels", "label"),
-    [(LABELS, None), ("class\n" + LABELS, None), ("Class\n" + LABELS, "class"), ("id,y\np,a\nq,a\nr,b\ns,b", "y")],
+    [
+        ('n,y\n"p; q",a\nq,a\nr,b\ns,b', "y"),
+        (LABELS, None),
+        ("class\n" + LABELS, None),
+        ("Class\n" + LABELS, "class"),
+        ("id,y\np,a\nq,a\nr,b\ns,b", "y"),
+    ],
 )
 def test_labels_come_as_a_list_or_a_table(read, labels, label):
     assert read(FRAME.to_csv(), labels, label).y.tolist() == list("aabb")
@@ -59,7 +68,7 @@ def test_labels_come_as_a_list_or_a_table(read, labels, label):
         ({"matrix": np.exp(-FRAME).to_csv()}, "look like similarities"),
         ({"matrix": FRAME[list("qprs")].to_csv()}, "another order"),
         ({"matrix": FRAME.iloc[:3].to_csv()}, "must be square"),
-        ({"matrix": PLAIN.removeprefix("0.0")}, "4 labels, but D.csv has 3 rows"),
+        ({"matrix": PLAIN.removeprefix("0.0")}, "line 1, column 1: '' is a missing value"),
         ({"labels": "a\n" + LABELS}, "5 labels"),
         ({"labels": "id,y\np,a\nq,a\nr,b\ns,b"}, "--label"),
         ({"matrix": FRAME.to_csv(), "labels": "id,y\np,a\nr,b\nq,a\ns,b", "label": "y"}, "another order"),
@@ -109,3 +118,15 @@ def test_a_matrix_whose_rows_were_sorted_is_not_read_as_features(tmp_path, named
     table.sort_values("kind").to_csv(tmp_path / "D.csv", index=named)
     with pytest.raises(ValueError, match="another order"):
         load_dataset(tmp_path / "D.csv", "kind")
+
+
+def test_a_matrix_and_its_labels_may_come_from_r_matlab_or_excel(read, tmp_path):
+    for labels, label in [('"x"\n"1" "a"\n"2" "a"\n"3" "b"\n"4" "b"\n', None), ("n y\np a\nq a\nr b\ns b\n", "y")]:
+        assert read(labels=labels, label=label).y.tolist() == list("aabb")
+    scipy.io.savemat(tmp_path / "D.mat", {"D": D})
+    np.save(tmp_path / "y.npy", list("aabb"))
+    pd.DataFrame({"y": list("aabb")}).to_excel(tmp_path / "y.xlsx")
+    (tmp_path / "y.gz").write_bytes(gzip.compress(("y\n" + LABELS).encode("utf-16")))
+    for name in ("y.npy", "y.xlsx", "y.gz"):
+        dataset = load_dataset(tmp_path / "D.mat", "y", labels=tmp_path / name)
+        assert (dataset.X.tolist(), dataset.y.tolist()) == (D.tolist(), list("aabb"))
