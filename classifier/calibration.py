@@ -32,11 +32,17 @@ class CalibrationSet:
     def joined(self, more: CalibrationSet) -> CalibrationSet:
         if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
             raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
-        if (self.groups is None) != (more.groups is None):
-            raise ValueError("groups must be given with all of the samples, or with none.")
-        groups = None if self.groups is None or more.groups is None else np.append(self.groups, more.groups)
+        groups = None
+        if self.groups is not None or more.groups is not None:
+            groups = np.append(self._group_names(0), more._group_names(len(self)))
         labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
         return CalibrationSet(stacked(self.X, more.X), labels, weights, groups, self.classes)
+
+    def _group_names(self, first_row: int) -> NDArray[Any]:
+        """Without groups, each row is one of its own."""
+        if self.groups is not None:
+            return self.groups
+        return np.char.add("row ", np.arange(first_row, first_row + len(self)).astype(str))
 
     def of_classes(self, classes: Any) -> CalibrationSet:
         """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""

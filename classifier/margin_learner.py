@@ -240,6 +240,8 @@ class MarginClassifier(AdaptiveClassifier):
         if not self._chooses_C:
             return Choice(float(self.C), self.loss)
         groups = None if calibration.groups is None else np.unique(calibration.groups, return_inverse=True)[1]
+        if groups is not None and groups.max() + 1 == len(groups):
+            groups = None  # no two samples belong together
         rough = Budget(_ROUGH_EPOCHS, budget.halfway)
         return choose(
             samples, groups, self.loss, partial(self._roughly, rough), rough, random_generator(self.random_state)

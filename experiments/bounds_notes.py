@@ -7,10 +7,28 @@ from typing import Any
 
 import numpy as np
 
+from classifier import SupportObjectClassifier
+from spiking import SpikingClassifier, TableEncoder
 from spiking.codes import SpikeCode
 from spiking.columns import listed
 
 _MOST_NAMED = 5
+
+
+def given_to_the_code(model: SpikingClassifier, X: Any) -> Any:
+    return X if X is None or model.preprocessing_ is None else model.preprocessing_.transform(X)
+
+
+def describe_model_bounds(
+    model: SpikingClassifier, X: Any, X_test: Any, rows: Any = None, names: Sequence[Any] | None = None
+) -> list[str]:
+    """`describe_bounds`, from what the model takes. Front ends have no bounds; support objects saturate by design."""
+    if model.front_end_ is not None or isinstance(model.learner_, SupportObjectClassifier):
+        return []
+    if isinstance(model.preprocessing_, TableEncoder):
+        names = model.preprocessing_.get_feature_names_out().tolist()
+    inputs, test_inputs = (given_to_the_code(model, samples) for samples in (X, X_test))
+    return describe_bounds(model.code_, inputs, names, test_inputs, rows)
 
 
 def describe_bounds(

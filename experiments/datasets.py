@@ -21,6 +21,7 @@ from classifier.parameters import check_count
 from classifier.ranges import shared_range
 from experiments import defaults
 from experiments.partitions import Partition, fold_partitions, random_partition
+from spiking.first_spikes import SpikeTimes
 from spiking.support_inputs import shared_bounds
 
 
@@ -61,7 +62,10 @@ class Dataset:
         A rare class gets more than its share. Images keep their shape. Dissimilarities keep only the columns of the
         calibration objects.
         """
-        return self.take(self.partition(seed, train_size))
+        split = self.take(self.partition(seed, train_size))
+        if self.window_ms is None:
+            return split
+        return split._replace(X_train=split.X_train.view(SpikeTimes), X_test=split.X_test.view(SpikeTimes))
 
     def inputs(self, seed: int, train_size: int | None = None) -> tuple[Split, Any]:
         """The split as a code sees it, and the code's bounds; see `as_inputs`."""

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from matplotlib.axes import Axes
 
+from experiments.bounds_notes import describe_model_bounds
 from experiments.datasets import Dataset
-from experiments.networks import Design
+from experiments.networks import Design, describe_choice
 
 
-def dataset_raster(dataset: Dataset, sample: int, design: Design, train_size: int | None = None) -> Axes:
-    """Split and train as a sweep does, and draw test sample number `sample`."""
+def dataset_raster(
+    dataset: Dataset,
+    sample: int,
+    design: Design,
+    train_size: int | None = None,
+    say: Callable[[list[str]], None] | None = None,
+) -> Axes:
+    """Split and train as a sweep does, and draw test sample number `sample`. `say` is told what training did."""
     partition = dataset.partition(design.seed, train_size)
     split, groups = dataset.take(partition), dataset.group_numbers
     if not 0 <= sample < len(split.y_test):
@@ -21,6 +30,9 @@ def dataset_raster(dataset: Dataset, sample: int, design: Design, train_size: in
         split, bounds = dataset.as_inputs(split)
         model = design.for_features(split.X_train, split.y_train, bounds, dataset.window_ms is not None)
     model.fit(split.X_train, split.y_train, groups=None if groups is None else groups[partition.train])
+    if say is not None:
+        notes = describe_model_bounds(model, split.X_train, split.X_test, partition.train, dataset.feature_names)
+        say([*notes, *describe_choice(model)])
     ax = model.simulate(split.X_test[[sample]]).plot_raster()
     ax.set_title(f"Test sample of class {split.y_test[sample]}\n{design}", pad=32, parse_math=False)
     return ax

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier, SpikeNetClassifier
+from classifier.kappa_nu import SINGLE_STEP_ONLY
 from classifier.margins import Floats
 from classifier.near_ties import TiedClassesWarning
 from spiking import LatencyCode, RankOrderCode, SpikeCode
@@ -62,7 +63,7 @@ def with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
 
 def parameters_of(name: str) -> set[str]:
     """Those that can act on the learner of this name. It would refuse the others."""
-    return set(LEARNERS[name]().get_params()) - ({"schedule", "tol"} if name == "kappa-nu-joint" else set())
+    return set(LEARNERS[name]().get_params()) - (set(SINGLE_STEP_ONLY) if name == "kappa-nu-joint" else set())
 
 
 def make_learner(name: str, parameters: Mapping[str, Any]) -> Any:

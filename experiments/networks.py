@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from classifier import HebbianClassifier, SupportObjectClassifier
+from classifier.margin_learner import MarginClassifier
 from classifier.parameters import check_choice
 from classifier.ranges import shared_range
 from experiments import defaults
@@ -64,7 +65,8 @@ class Design:
     def train(self, source: Source) -> SpikingClassifier:
         """Fit on all of the source's samples, with its labels as the user spelt them."""
         dataset, y = source.dataset, np.asarray(source.samples.y)
-        X, groups = dataset.arrays.X_train, dataset.group_numbers
+        # Without groups of its own, a network would take those of a subject's column that --group none turned down.
+        X, groups = dataset.arrays.X_train, np.arange(len(y)) if dataset.groups is None else dataset.groups
         if dataset.has_images:
             return self.for_images(X, y, dataset.bounds).fit(X, y, groups=groups)
         self.check_no_front_end()
@@ -84,6 +86,8 @@ class Design:
             raise ValueError(
                 "Dissimilarities are learnt by support objects, so --learner and --prototypes do not apply."
             )
+        if self.C == "auto":
+            raise ValueError("Support objects do not choose their C. Leave --C out, or give a number.")
         learner = self._adjusted(SupportObjectClassifier(metric="precomputed"))
         return SpikingClassifier(self._code(None), learner, engine=self.engine)
 
@@ -109,6 +113,18 @@ class Design:
                     raise ValueError(f"{option} does not apply to {type(learner).__name__}.")
                 learner.set_params(**{name: value})
         return learner
+
+
+def describe_choice(model: SpikingClassifier) -> list[str]:
+    """What a fitted network's learner decided for itself."""
+    learner = model.learner_
+    if not isinstance(learner, MarginClassifier):
+        return []
+    loss = "soft-max" if learner.loss_ == "softmax" else learner.loss_
+    if learner.C == "auto":
+        return [f"Chose C = {learner.C_:g}, with the {loss} loss, inside the training data."]
+    gave_way = (learner.loss, learner.loss_) == ("auto", "softmax")
+    return [f"Learnt with the {loss} loss, since the classes overlap too much for the hinge."] * gave_way
 
 
 def _object_table(source: Source) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from experiments.bounds_notes import describe_model_bounds
 from experiments.data_notes import describe_silences
 from experiments.readers.choice import read_samples
 from experiments.readers.labels import respelt
@@ -53,12 +54,18 @@ def predict_file(model: SpikingClassifier, data: Any, request: Request) -> Predi
     if isinstance(encoder, FirstSpikes):
         request = replace(request, spike_window=encoder.window_ms_)
     like = encoder if isinstance(encoder, TableEncoder) else None
-    samples = read_samples(data, request, like=like, image_shape=_image_shape(model), need_labels=False)
+    brightest = float(model.code_.high_.max()) if isinstance(encoder, PixelEncoder) else None
+    samples = read_samples(
+        data, request, like=like, image_shape=_image_shape(model), brightest=brightest, need_labels=False
+    )
     if samples.test is not None:
         samples = replace(samples.test, notes=("Read the file's test part.",))
     with naming_the_file(data):
         predictions = predict_samples(model, samples)
         notes = (*samples.notes, *_unused(like, samples), *describe_silences(encoder, samples.X), *predictions.notes)
+        inputs = _model_input(model, samples.X)
+        plain = inputs if model.preprocessing_ is not None else np.asarray(inputs)
+        notes += tuple(describe_model_bounds(model, None, plain, names=getattr(model, "feature_names_in_", None)))
     return predictions._replace(notes=notes)
 
 

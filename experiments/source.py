@@ -14,7 +14,7 @@ from experiments.data_notes import describe_images, describe_silences, describe_
 from experiments.datasets import Dataset, is_between_objects
 from experiments.readers.choice import bundled_name, read_samples
 from experiments.readers.files import unpacked_name
-from experiments.readers.groups import NO_GROUPS, check_apart, with_groups
+from experiments.readers.groups import NO_GROUPS, with_groups, with_test_groups
 from experiments.readers.labels import as_integers, respelt
 from experiments.readers.matrices import check_order
 from experiments.readers.samples import Request, Samples, naming_the_file
@@ -59,7 +59,7 @@ def read_source(data: Any, request: Request, test: Any = None) -> Source:
         samples = replace(samples, test=_read_test(test, request, samples, encoder))
     if samples.test is not None:
         with naming_the_file(data if test is None else test):
-            dataset = _with_test(dataset, samples.test, encoder, check_apart(samples, samples.test, request))
+            dataset = _with_test(dataset, with_test_groups(samples, samples.test, request), encoder)
     return Source(samples, encoder, dataset)
 
 
@@ -90,7 +90,8 @@ def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -
     ignore = [*request.ignore, *([group] if group is not None and group in table else [])]
     encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric)).fit(table)
     X = encoder.transform(table)
-    return encoder, replace(dataset, X=X, notes=(*samples.notes, *describe_table(encoder, table, X, y, group)))
+    notes = (*samples.notes, *describe_table(encoder, table, X, y, group))
+    return encoder, replace(dataset, X=X, notes=notes, feature_names=encoder.get_feature_names_out())
 
 
 def _square_columns(samples: Samples, request: Request) -> list[str]:
@@ -145,11 +146,11 @@ def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> S
     return other
 
 
-def _with_test(dataset: Dataset, test: Samples, encoder: Any, remarks: tuple[str, ...]) -> Dataset:
+def _with_test(dataset: Dataset, test: Samples, encoder: Any) -> Dataset:
     X = np.asarray(test.X) if encoder is None else encoder.transform(test.X)
     classes = np.unique(dataset.y)
     y = respelt(np.asarray(test.y), classes)
     if unknown := set(y) - set(classes.tolist()):
         raise ValueError(f"the test set has labels that {dataset.name} lacks: {listed(sorted(unknown))}.")
-    notes = (f"Test set: {note}" for note in (*test.notes, *remarks, *describe_silences(encoder, test.X)))
-    return replace(dataset, test=(X, y.astype(classes.dtype)), notes=(*dataset.notes, *notes))
+    notes = (f"Test set: {note}" for note in (*test.notes, *describe_silences(encoder, test.X)))
+    return replace(dataset, test=(X, y.astype(classes.dtype)), test_groups=test.groups, notes=(*dataset.notes, *notes))

@@ -23,6 +23,7 @@ ADDED_IN_FORMAT_2: dict[str, dict[str, Any]] = {
     "PrecisionScaler": _BOUNDS,
     "FirstSpikes": {"tau": None},
     "SpikingClassifier": {"temperature_": None, "inputs_": None},
+    "TableEncoder": {"numeric": ()},
     "LatencyCode": _CODE,
     "RankOrderCode": _CODE,
     "PoissonRateCode": _CODE,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from typing import Any, Self
@@ -33,6 +34,7 @@ from spiking.settings import check_settings, race_steps, testing_conditions
 from spiking.simulation import Simulation
 from spiking.spike_bins import Bins
 from spiking.support_inputs import fit_support_network
+from spiking.table_encoder import TableEncoder
 from spiking.undecided import undecided_label
 
 # The code decides whether a value may be missing, and widens the type a chunk at a time.
@@ -152,7 +154,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         """Fit the code, train the learner on what the spikes carry, and set the race's threshold.
 
         A Hebbian or exact learner multiplies each sample's loss by its weight; for the others, weights repeat samples.
-        Where C is chosen, none of the `groups` is split.
+        Where C is chosen, none of the `groups` is split; with a `TableEncoder` they are by default the subjects.
         """
         return self._start(X, y, "fit", sample_weight, groups)
 
@@ -177,7 +179,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             self.inputs_: Samples | None = stacked(self.inputs_, _own_array(samples))
             self.code_, self.learner_ = training.with_new_bounds(self, y, sample_weight)
         values = training.training_values(self, self.code_, samples, self.n_batches_ + 1)
-        self.learner_.partial_fit(values, y, classes, **training.fit_options(self.learner_, sample_weight, groups))
+        options = training.fit_options(self.learner_, sample_weight, self._groups(X, y, groups))
+        self.learner_.partial_fit(values, y, classes, **options)
         self.n_batches_: int = self.n_batches_ + 1
         return self._recalibrated()
 
@@ -305,7 +308,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         steps, preprocessing, lesson, inputs = race_steps(self, code), None, None, None
         if sample_weight is not None and method == "fit" and not isinstance(learner, MarginClassifier):
             (X, y), sample_weight = training.repeated(learner, X, y, sample_weight), None
-        options = training.fit_options(learner, sample_weight, groups)
+        options = training.fit_options(learner, sample_weight, self._groups(X, y, groups))
 
         if front_end is not None:
             race, values = front_end.fit_network(self, code, learner, X, y, steps, **options)
@@ -337,6 +340,13 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         if self.decision == "lif":
             self.lif_threshold_ = training.lif_threshold(self, self._encode(X, 1), y, sample_weight)
         return self
+
+    def _groups(self, X: Any, y: ArrayLike, given: Any) -> Any:
+        """Those that were given, or else the subjects that a table names."""
+        if given is None and isinstance(self.preprocessing, TableEncoder):
+            with suppress(ValueError):  # a column in doubt is the encoder's to refuse
+                return self.preprocessing.groups(X, y)
+        return given
 
     def _recalibrated(self) -> Self:
         prototypes, values = self.learner_.prototypes_, self.learner_.calibration_.X

@@ -85,7 +85,9 @@ FIELDS = {
     "RescaledMonomials": Fields(f"degree {_PRECISION}", "n_features_in_ scaler_ half_ranges_ _products"),
     "FirstSpikes": Fields("window from_train_start tau", "window_ms_ units_"),
     "PixelEncoder": Fields("", "shape_"),
-    "TableEncoder": Fields("label ignore categorical", "columns_ label_ identifiers_ features_ categories_ gapped_"),
+    "TableEncoder": Fields(
+        "label ignore categorical numeric", "columns_ label_ identifiers_ features_ categories_ gapped_"
+    ),
     # The network
     "SpikingClassifier": Fields(
         "code learner front_end engine learn_in_network readout train_on race_time noise dale decision equations dt "

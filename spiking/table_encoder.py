@@ -182,7 +182,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         )
 
     def _listed(self, table: pd.DataFrame) -> list[set[str]]:
-        return [set(find_columns(table, names)) for names in (self.ignore, self.categorical, self.numeric)]
+        given = (self.ignore, self.categorical, self.numeric)
+        return [set(find_columns(table, () if names is None else names)) for names in given]
 
     def _matched(self, X: Any) -> list[pd.Series]:
         check_is_fitted(self, "features_")

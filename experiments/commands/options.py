@@ -66,13 +66,19 @@ Code = Annotated[
 Learner = Annotated[
     str | None, typer.Option(help=f"{', '.join(defaults.LEARNERS)}. [default: hebbian, or the front end's]")
 ]
-Price = Annotated[
-    float | None,
+Penalty = Annotated[
+    str | None,
     typer.Option(
-        "--C", "-C", help=f"The price of slack for hebbian and exact; inf is a hard margin. [default: {defaults.C:g}]"
+        "--C",
+        "-C",
+        help="The penalty on the loss, for hebbian and exact; inf is a hard margin, and auto chooses it inside the "
+        "training data. [default: auto]",
     ),
 ]
-Prototypes = Annotated[int | None, typer.Option(help="Prototypes a class, for hebbian and exact. [default: 1]")]
+Loss = Annotated[str | None, typer.Option(help="auto, hinge or softmax, for hebbian and exact. [default: auto]")]
+Prototypes = Annotated[
+    str | None, typer.Option(help="Prototypes per class, or auto to grow them, for hebbian and exact. [default: 1]")
+]
 ReceptiveFields = Annotated[
     int | None, typer.Option(help="Spread each feature over this many input neurons with Gaussian tuning curves.")
 ]
@@ -140,6 +146,18 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[str | Path | None
 
 def words(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def learning(C: str | None, prototypes: str | None) -> tuple[float | str | None, int | str | None]:
+    """--C and --prototypes, each a number or auto."""
+    return _number_or_auto("C", C, float), _number_or_auto("prototypes", prototypes, int)
+
+
+def _number_or_auto(name: str, text: str | None, kind: type) -> Any:
+    try:
+        return text if text in (None, "auto") else kind(text)
+    except ValueError:
+        raise ValueError(f"--{name} takes one {'whole ' * (kind is int)}number, or auto; got {text!r}.") from None
 
 
 def numbers(name: str, text: str | None) -> list[float] | None:

@@ -15,6 +15,7 @@ def raster(
     labels: options.Labels = None,
     ignore: options.Ignore = "",
     categorical: options.Categorical = "",
+    numeric: options.Numeric = "",
     group: options.Group = None,
     spike_window: options.SpikeWindow = None,
     sheet: options.Sheet = None,
@@ -25,7 +26,8 @@ def raster(
     window: options.Window = None,
     code: options.Code = None,
     learner: options.Learner = None,
-    C: options.Price = None,
+    C: options.Penalty = None,
+    loss: options.Loss = None,
     prototypes: options.Prototypes = None,
     receptive_fields: options.ReceptiveFields = None,
     front_end: options.FrontEnd = None,
@@ -43,11 +45,12 @@ def raster(
         unused_path("raster", ".png") if out is None else out if out.suffix and not out.is_dir() else out / "raster.png"
     )
     options.check_output(path, overwrite, [data, labels, test])
+    learning = options.learning(C, prototypes)
     from experiments.example import dataset_raster
     from experiments.networks import Design
 
-    dataset = options.load(data, label, labels, ignore, test, group, categorical, spike_window, sheet)
+    dataset = options.load(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
     timing = options.timing(sigma, tau, window, dataset.window_ms)
-    design = Design(*timing, code, learner, C, prototypes, seed, engine, front_end, receptive_fields)
-    write_figure(dataset_raster(dataset, sample, design, train_size).figure, path)
+    design = Design(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
+    write_figure(dataset_raster(dataset, sample, design, train_size, options.say).figure, path)
     typer.echo(f"Wrote {path}")

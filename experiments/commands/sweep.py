@@ -36,6 +36,7 @@ def sweep(
     labels: options.Labels = None,
     ignore: options.Ignore = "",
     categorical: options.Categorical = "",
+    numeric: options.Numeric = "",
     group: options.Group = None,
     spike_window: options.SpikeWindow = None,
     sheet: options.Sheet = None,
@@ -100,7 +101,7 @@ def sweep(
     from experiments.sweeps.folder import FILES, NumberedFolder
 
     datasets = [
-        options.load(source, label, labels, ignore, test, group, categorical, spike_window, sheet)
+        options.load(source, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
         for source in data or defaults.DATA
     ]
     if out is not None:

@@ -42,20 +42,20 @@ def with_groups(samples: Samples, request: Request, features: Sequence[str] = ()
     return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
 
 
-def check_apart(samples: Samples, test: Samples, request: Request) -> tuple[str, ...]:
-    """Refuse a test set that shares a group with training, and return a note if that cannot be seen."""
+def with_test_groups(samples: Samples, test: Samples, request: Request) -> Samples:
+    """The test set, grouped by the column that groups `samples`. One that shares a group with them is refused."""
     name = samples.group_column
     if name is None or samples.about is None:
-        return ()
+        return test
     found = {} if test.about is None else counterparts(test.about, [name], samples.about)
     if test.about is None or not found:
         if request.group is not None:
             raise ValueError("it lacks the column of --group.")
-        return (f"It has no column {name!r}, so it may share subjects with training.",)
-    learnt = np.unique(as_text(samples.about[name]))
-    if shared := sorted(set(learnt) & set(respelt(parse_groups(test.about[found[name]]), learnt))):
+        return replace(test, notes=(*test.notes, f"It has no column {name!r}, so it may share subjects with training."))
+    learnt, groups = np.unique(as_text(samples.about[name])), parse_groups(test.about[found[name]])
+    if shared := sorted(set(learnt) & set(respelt(groups, learnt))):
         raise ValueError(
             f"the groups {listed(shared)} are in both the training and the test set, in the column {name!r}. "
             "If that is meant, or they are others with the same names, give --group none."
         )
-    return ()
+    return replace(test, groups=groups)

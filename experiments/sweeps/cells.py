@@ -12,7 +12,7 @@ import numpy as np
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.margins import Integers
-from experiments.bounds_notes import describe_bounds
+from experiments.bounds_notes import describe_bounds, given_to_the_code
 from experiments.learners import Calibration, Fit, make_learner, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows
 from experiments.sweeps.scoring import Scoring
@@ -174,21 +174,17 @@ def _test_spikes(model: SpikingClassifier, samples: Samples) -> tuple[Bins, bool
     """The input spikes of the test set, and whether the code merges no two values of the data."""
     if model.front_end_ is not None:
         return model.front_end_.encode(samples.split.X_test), False
-    X, X_test = _given_to_the_code(model, samples)
+    X, X_test = (given_to_the_code(model, X) for X in samples.split[:2])
     # Rounding before the preprocessing may have merged values that the code then never sees.
     sees_all = model.code_.recorded_ or not samples.recorded
     return model.code_.encode(X_test), sees_all and model.code_.is_lossless(np.vstack([X, X_test]))
-
-
-def _given_to_the_code(model: SpikingClassifier, samples: Samples) -> list[Any]:
-    return [X if model.preprocessing_ is None else model.preprocessing_.transform(X) for X in samples.split[:2]]
 
 
 def _bounds_columns(model: SpikingClassifier, samples: Samples) -> Row:
     """What lies outside the code's bounds, which are the same at every τ."""
     if model.front_end_ is not None:
         return {}
-    code, (X, X_test) = model.code_, _given_to_the_code(model, samples)
+    code, (X, X_test) = model.code_, (given_to_the_code(model, X) for X in samples.split[:2])
     names = samples.feature_names if model.preprocessing_ is None else None
     return {
         "extreme_values": int(code.extreme_.sum()),

@@ -9,7 +9,7 @@ def test_the_slider_retrains_and_redraws():
     controls, _, image = explorer.widget().children
     before, controls.children[0].value = bytes(image.value), 8.0
     X, X_test, y, y_test = wine.split(0)
-    wrong = SpikingClassifier(LatencyCode(8, 16), HebbianClassifier()).fit(X, y).predict(X_test) != y_test
+    wrong = SpikingClassifier(LatencyCode(8, 16), HebbianClassifier("auto")).fit(X, y).predict(X_test) != y_test
     assert explorer.errors[8.0] == wrong.mean() != explorer.errors[1.0]
     assert image.value != before
 

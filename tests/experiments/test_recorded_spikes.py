@@ -221,3 +221,11 @@ def test_the_rounding_of_floats_moves_no_spike_across_an_edge(dtype, gap):
 def test_a_train_that_really_ends_early_is_refused():
     with pytest.raises(ValueError, match="does not cover"):
         FirstSpikes((80, 380)).fit_transform([[neo.SpikeTrain(np.float32([0.1]), 0.3799, "s")]])
+
+
+def test_a_split_of_recorded_times_carries_no_latency_at_the_coarsest_tau():
+    seen = np.arange(40) % 2
+    X, X_test, y, y_test = load_spike_trains([[[100 + 40 * k]] for k in seen], seen, (80, 380)).split(0)
+    for tau, accuracy in ((10, 1), (300, 0.5)):
+        model = SpikingClassifier(LatencyCode(tau, 300, receptive_fields=8), engine="analytic")
+        assert model.fit(X, y).score(X_test, y_test) == accuracy

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_iris, make_blobs
+from sklearn.linear_model import LogisticRegression
 
 import spiking
 from classifier import HebbianClassifier
@@ -61,7 +63,10 @@ def test_accuracy_counts_only_labelled_rows_however_a_spreadsheet_respelt_them(b
     assert "66.7% (2 of 3)" in capsys.readouterr().out
 
 
-def test_the_saved_model_takes_a_raw_frame_and_goes_on_learning(birds):
+def test_the_saved_model_takes_a_raw_frame_and_goes_on_learning(birds, train):
+    with pytest.raises(ValueError, match="--keep-samples"):
+        spiking.load("model.npz").partial_fit(BIRDS, BIRDS["kind"])
+    train("birds.csv", "--label", "kind", "--keep-samples", "--overwrite")
     model = spiking.load("model.npz")
     assert model.predict(BIRDS.iloc[:, ::-1]).tolist() == BIRDS["kind"].tolist()
     emus = pd.DataFrame({"site": ["n"] * 4, "Mass (g)": 9.5})
@@ -69,10 +74,61 @@ def test_the_saved_model_takes_a_raw_frame_and_goes_on_learning(birds):
 
 
 def test_the_options_reach_the_saved_network(train):
-    train("iris", "--code", "rank", "--tau", "2", "--window", "10", "--receptive-fields", "3", "--prototypes", "2")
+    train(
+        "iris",
+        "--code",
+        "rank",
+        "--tau",
+        "2",
+        "--window",
+        "10",
+        "--receptive-fields",
+        "3",
+        "--prototypes",
+        "2",
+        "--C",
+        "1",
+    )
     model = spiking.load("model.npz")
     assert isinstance(model.code_, spiking.RankOrderCode)
     assert (model.code_.sigma_, model.learner_.weights_.shape) == (5, (3 * 2, 4 * 3))
+
+
+def test_a_mistyped_row_is_named_and_costs_nothing(train, run, capsys):
+    flowers = load_iris(as_frame=True).frame
+    flowers.iloc[4, :4] *= 10
+    flowers[::2].to_csv("train.csv", index=False)
+    flowers[1::2].to_csv("test.csv", index=False)
+    train("train.csv", "--label", "target", "--test", "test.csv")
+    assert run("predict", "model.npz", "test.csv") == 0
+    assert run("raster", "train.csv", "--label", "target", "--test", "test.csv", "--engine", "analytic") == 0
+    said = capsys.readouterr().err
+    assert said.count("as extreme, in row 3 of") == said.count("inside the training data") == 2
+    assert said.count("of the test values lay outside the bounds") == 3
+    assert spiking.load("model.npz").score(flowers[1::2], flowers["target"][1::2]) > 0.93
+
+
+def test_overlapping_classes_do_not_collapse_with_any_c(train, capsys):
+    X, y = make_blobs(2400, 3, centers=8, cluster_std=12, random_state=0)
+    table = pd.DataFrame(X, columns=list("abc")).assign(kind=y.astype(str))
+    table[:400].to_csv("train.csv", index=False)
+    peer = LogisticRegression().fit(X[:400], y[:400]).score(X[400:], y[400:])
+    for options in ([], ["--C", "10"], ["--loss", "softmax", "--learner", "exact"]):
+        train("train.csv", "--label", "kind", "--overwrite", *options)
+        assert spiking.load("model.npz").score(table[400:], table["kind"][400:]) > peer - 0.02
+    assert capsys.readouterr().err.count("overlap too much for the hinge") == 1
+
+
+def test_c_is_chosen_with_the_subjects_whole(train):
+    rng, mice = np.random.default_rng(0), np.repeat(np.arange(30), 6)
+    table = pd.DataFrame(rng.random((30, 40))[mice] + 0.03 * rng.standard_normal((180, 40))).add_prefix("x")
+    table.assign(mouse=mice, kind=mice % 2).to_csv("mice.csv", index=False)
+    chosen = []
+    for options in ([], ["--group", "none"]):
+        train("mice.csv", "--label", "kind", "--overwrite", *options)
+        chosen.append(spiking.load("model.npz").learner_.C_)
+    in_python = spiking.SpikingClassifier(preprocessing=spiking.TableEncoder()).fit(table.assign(mouse=mice), mice % 2)
+    assert in_python.learner_.C_ == chosen[0] < chosen[1]
 
 
 def test_a_file_without_a_header_is_predicted_with_or_without_its_labels(train, predict):
@@ -141,6 +197,20 @@ def test_bad_input_gives_its_cause_and_changes_no_file(birds, run, tmp_path, arg
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert cause in run(*arguments.split())
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_column_that_is_declared_numeric_stays_a_feature_of_the_saved_model(train):
+    pd.DataFrame({"session": [1, 2, 8, 9], "kind": list("aabb")}).to_csv("a.csv", index=False)
+    train("a.csv", "--label", "kind", "--numeric", "session")
+    assert spiking.load("model.npz").predict(pd.DataFrame({"Session": [1, 9]})).tolist() == ["a", "b"]
+
+
+def test_a_model_of_8_bit_images_reads_16_bit_files_on_its_own_scale(train, predict):
+    for name, pixels in {"set/dim/1": np.uint8(60), "set/lit/1": np.uint8(250), "new": np.uint16(60 * 257)}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.full((2, 2), pixels)).save(f"{name}.png")
+    train("set")
+    assert predict("new.png")["predicted"].tolist() == ["dim"]
 
 
 def test_a_raster_draws_labels_as_text_and_not_as_mathematics():
