@@ -34,7 +34,7 @@ def test_a_sweep_of_a_file_runs_without_a_compiler(tmp_path):
     assert set(results["data"]) == {"'=flowers"}
     assert results["engine"].dropna().tolist() == ["brian2"] * 2
     assert f"{100 * results['error'][0]:.1f}" in done.stdout
-    assert "Left out the column" in done.stderr
+    assert "Left out the row names" in done.stderr
     assert "WARNING" not in done.stderr
 
 

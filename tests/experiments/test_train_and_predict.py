@@ -110,12 +110,12 @@ def test_a_mistyped_row_is_named_and_costs_nothing(train, run, capsys):
 
 def test_overlapping_classes_do_not_collapse_with_any_c(train, capsys):
     X, y = make_blobs(2400, 3, centers=8, cluster_std=12, random_state=0)
-    table = pd.DataFrame(X, columns=list("abc")).assign(kind=y.astype(str))
+    table = pd.DataFrame(X, columns=list("abc")).assign(kind=y)
     table[:400].to_csv("train.csv", index=False)
     peer = LogisticRegression().fit(X[:400], y[:400]).score(X[400:], y[400:])
     for options in ([], ["--C", "10"], ["--loss", "softmax", "--learner", "exact"]):
         train("train.csv", "--label", "kind", "--overwrite", *options)
-        assert spiking.load("model.npz").score(table[400:], table["kind"][400:]) > peer - 0.02
+        assert spiking.load("model.npz").score(table[400:], y[400:]) > peer - 0.02
     assert capsys.readouterr().err.count("overlap too much for the hinge") == 1
 
 
