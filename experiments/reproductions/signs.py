@@ -113,8 +113,9 @@ def _methods(X: Any, y: Any, groups: pd.Series) -> Iterator[tuple[str, Pipeline,
     hebbian = make_pipeline(StandardScaler(), monomials, MinMaxScaler(clip=True), HebbianClassifier(tol=1e-3))
     settings = tune(hebbian, hebbianclassifier__C=PRICES, polynomialfeatures__degree=DEGREES)
     yield "hebbian", hebbian, settings
-    network = SpikingClassifier(LatencyCode(tau=1, window=16), hebbian[-1])
-    yield "in spikes", clone(make_pipeline(StandardScaler(), monomials, network)), settings
+    # C was chosen for these inputs, so the code must not learn bounds of its own.
+    network = SpikingClassifier(LatencyCode(tau=1, window=16, bounds=(0, 1)), hebbian[-1])
+    yield "in spikes", clone(make_pipeline(*hebbian[:-1], network)), settings
 
 
 def _by_method(results: pd.DataFrame, column: str) -> pd.DataFrame:
