@@ -20,11 +20,13 @@ from classifier.search import Search
 _FOLDS = 5
 # A large set needs only as many folds as hold out this many samples, in all and of each class.
 _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 2000, 50
-# Candidates are these powers of ten, over the inputs' summed variance rounded to a power of ten.
+# Candidates are these powers of ten, over the inputs' summed variance × the mean weight, rounded to one too.
 _SOFTMAX_POWERS, _HINGE_POWERS, _UNTESTED_POWER = range(-1, 5), (0, -1, 1, -2, 2), 2
 # A larger C learns more slowly, so it must lower the Brier score by this share and this amount.
 _RELATIVE_GAIN, _ABSOLUTE_GAIN = 1e-3, 1e-4
-_OVERFITTED = 1.02
+# The score can rise before it falls, so only a large problem, in values × classes, stops at such a rise.
+_OVERFITTED, _LARGE = 1.02, 2e7
+_PAIRS_SAMPLED, _LEAST_RECURRENCE = 300, 0.01
 # A small C may decide best and yet be too timid in its probabilities, so each C is scored at the best of these.
 _TEMPERATURES = 2 ** -np.arange(0, 3.5, 0.5)
 # The lead that the hinge needs. With less, it was as often worse on new samples as better.
@@ -96,7 +98,11 @@ def choose(
 
     A `loss` other than "auto" is kept. Where "auto" comes back, it stands for the hinge.
     """
-    scale = -round(np.log10(Inputs(samples.X, samples.rows).variance(samples.weights) or 1.0))
+    variance = Inputs(samples.X, samples.rows).variance(samples.weights) or 1.0
+    scale = -round(np.log10(variance * samples.weights.mean()))
+    if not _inputs_recur(samples, rng):
+        samples = samples._replace(copies=np.ones(len(samples.y)))
+    is_large = samples.X.size * (samples.y.max() + 1) > _LARGE
     # Groups that leave nothing to test, such as one for each class, are passed over.
     folds = [] if groups is None else _folds(samples, _dealt_by_group(samples, groups, rng))
     folds = folds or _folds(samples, _dealt_by_class(samples, rng))
@@ -117,7 +123,7 @@ def choose(
         found = tested(Choice(10.0 ** (scale + power), "softmax"))
         if best is None or found.brier < best.brier * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN:
             best, best_power = found, power
-        if found.brier > _OVERFITTED * best.brier:
+        if is_large and found.brier > _OVERFITTED * best.brier:
             break
     assert best is not None
     if loss == "softmax" or budget.is_spent(0) or not best.is_surely_worse_than(np.zeros(len(best.mistaken))):
@@ -132,6 +138,15 @@ def _in_time(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
         yield candidate
         if budget.is_spent(0):
             return
+
+
+def _inputs_recur(samples: DistinctSamples, rng: np.random.Generator) -> bool:
+    """Whether a new sample may well equal a known one, as in a table of categories.
+
+    Elsewhere copies come from weighting or oversampling, and one that was held out would reward learning by heart.
+    """
+    first, second = (samples.X[rows] for rows in rng.choice(samples.rows, (2, _PAIRS_SAMPLED)))
+    return bool(len(samples.rows) * np.prod(1 - (first != second).mean(axis=0)) > _LEAST_RECURRENCE)
 
 
 def _dealt_by_class(samples: DistinctSamples, rng: np.random.Generator) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 
 from spiking.stored_fields import FIELDS
 
-# Without a temperature, `predict_proba` asks for a new fit.
-_MARGIN = {"loss": "hinge", "loss_": "hinge", "C_": lambda old: old["C"], "temperature_": None}
+# The loss "auto" is the old hinge, unless further learning would collapse. Without a temperature, `predict_proba` asks
+# for a new fit.
+_MARGIN = {"loss": "auto", "loss_": "hinge", "C_": lambda old: old["C"], "temperature_": None}
 _BOUNDS = {"extreme_": lambda old: np.zeros(len(old["low_"]), dtype=np.intp)}
 # The weights were learnt from recorded times that were not rounded first, so they must go on getting such times.
 _CODE = _BOUNDS | {"recorded": False, "recorded_": False}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from os import PathLike
 from typing import Any, Self
@@ -114,6 +115,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     """
 
     code_: SpikeCode
+    learner_: Any
 
     def __init__(
         self,
@@ -185,12 +187,16 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         return self._recalibrated()
 
     @available_if(_adapts)
+    @all_or_nothing
     def forget(self, rows: ArrayLike) -> Self:
-        """Drop samples, numbered as they stand in `learner_.calibration_`."""
+        """Drop samples, numbered as they stand in `learner_.calibration_`. Learnt bounds forget them too."""
         check_is_fitted(self, "race_")
-        self.learner_.forget(rows)
+        self.learner_ = learner = copy(self.learner_).forget(rows)
         if self.inputs_ is not None:
             self.inputs_ = self.inputs_[np.delete(np.arange(self.inputs_.shape[0]), np.asarray(rows, dtype=np.intp))]
+            self.code_, self.learner_ = training.with_new_bounds(self)
+            if self.learner_ is not learner:
+                self.learner_.forget([])  # learns the samples as they are now coded
         return self._recalibrated()
 
     @available_if(_adapts)

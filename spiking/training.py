@@ -127,15 +127,15 @@ def _heard(model: SpikingClassifier, code: SpikeCode, bins: Bins, batch: int) ->
     return canonical(values) if sp.issparse(bins) else values.toarray()
 
 
-def with_new_bounds(model: SpikingClassifier, y: ArrayLike, sample_weight: Any) -> tuple[SpikeCode, Any]:
-    """The code and the learner, once `inputs_` has gained a batch with these labels that is yet to be learnt.
+def with_new_bounds(model: SpikingClassifier, y: Any = None, sample_weight: Any = None) -> tuple[SpikeCode, Any]:
+    """The code and the learner for `inputs_`, which has lost rows, or gained a batch y that is yet to be learnt.
 
-    If the batch moves the bounds, these are a new code and a copy of the learner with its samples coded anew.
+    If that moves the bounds, these are a new code and a copy of the learner with its samples coded anew.
     """
     inputs: Samples = model.inputs_
     known = model.learner_.calibration_
     weights = np.append(known.weights, checked_weights(sample_weight, inputs.shape[0] - len(known)))
-    code = clone(model.code_).fit(inputs, np.append(known.labels, y), weights)
+    code = clone(model.code_).fit(inputs, known.labels if y is None else np.append(known.labels, y), weights)
     if np.array_equal([code.low_, code.high_], [model.code_.low_, model.code_.high_]):
         return model.code_, model.learner_
     learner = copy(model.learner_)

@@ -73,6 +73,22 @@ def test_c_is_found_where_the_classes_differ_in_a_faint_direction(scale):
     assert HebbianClassifier(1 / scale**2).fit(X[:200], y[:200]).score(X[200:], y[200:]) < 0.7
 
 
+def test_the_search_goes_on_past_a_score_that_first_worsens():
+    rng = np.random.default_rng(0)
+    y, before = rng.integers(2, size=1200), rng.random(1200)
+    X = np.column_stack([before, before + 0.1 * y, rng.integers(2, size=(1200, 30))])
+    assert HebbianClassifier("auto").fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.9
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1.00001, 1e5])
+def test_the_unit_of_the_weights_makes_no_difference(unit):
+    rng = np.random.default_rng(0)
+    y = rng.random(300) < 0.1
+    X, weights = rng.normal(size=(300, 100)) + 0.25 * y[:, None], np.where(y, 9.0, 1.0)
+    whole, scaled = (HebbianClassifier("auto").fit(X, y, weights * factor) for factor in (1, unit))
+    np.testing.assert_allclose(scaled.predict_proba(X), whole.predict_proba(X), atol=1e-3)
+
+
 def test_both_learners_make_the_choice_that_choose_settings_gives(wine):
     settings = HebbianClassifier("auto").choose_settings(*wine)
     assert settings == ExactClassifier("auto").choose_settings(*wine)
@@ -100,10 +116,11 @@ def test_groups_keep_a_subjects_own_pattern_from_passing_for_the_class():
     assert kept.predict_proba(X_new).max(axis=1).mean() < 0.7 < split.predict_proba(X_new).max(axis=1).mean()
 
 
-def test_repeated_inputs_are_split_like_any_rows():
+@pytest.mark.parametrize("agreement", [0.8, 1])
+def test_repeated_inputs_are_split_like_any_rows(agreement):
     rng = np.random.default_rng(0)
     category = rng.integers(4, size=400)
-    y = np.where(rng.random(400) < 0.8, category == 0, category != 0)
+    y = np.where(rng.random(400) < agreement, category == 0, category != 0)
     assert HebbianClassifier("auto").fit(np.eye(4)[category], y).predict(np.eye(4)).tolist() == [1, 0, 0, 0]
 
 

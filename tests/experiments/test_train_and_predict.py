@@ -126,9 +126,9 @@ def test_c_is_chosen_with_the_subjects_whole(train):
     chosen = []
     for options in ([], ["--group", "none"]):
         train("mice.csv", "--label", "kind", "--overwrite", *options)
-        chosen.append(spiking.load("model.npz").learner_.C_)
+        chosen.append(spiking.load("model.npz").temperature_)
     in_python = spiking.SpikingClassifier(preprocessing=spiking.TableEncoder()).fit(table.assign(mouse=mice), mice % 2)
-    assert in_python.learner_.C_ == chosen[0] < chosen[1]
+    assert in_python.temperature_ == chosen[0] > chosen[1]
 
 
 def test_a_file_without_a_header_is_predicted_with_or_without_its_labels(train, predict):

@@ -124,6 +124,12 @@ def test_a_stream_ends_with_the_bounds_and_the_weights_of_one_fit(raw_wine, lear
     np.testing.assert_allclose(model.decision_function(X), whole.decision_function(X), atol=1e-4)
 
 
+def test_forgotten_rows_leave_no_trace_in_the_bounds(raw_wine):
+    X, y = raw_wine
+    model = SpikingClassifier().fit(np.vstack([20 * X, X]), np.tile(y, 2)).forget(np.arange(len(y)))
+    np.testing.assert_allclose(model.predict_proba(X), SpikingClassifier().fit(X, y).predict_proba(X), atol=0.01)
+
+
 def test_the_kappa_nu_rule_keeps_its_margins_when_the_bounds_move(raw_wine):
     X, y = (part[::4] for part in raw_wine)
     model = SpikingClassifier(learner=KappaNuClassifier())

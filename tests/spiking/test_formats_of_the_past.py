@@ -94,7 +94,7 @@ def test_a_learner_of_format_1_goes_on_from_its_own_samples_and_weights(name):
 def test_a_learner_of_format_1_stays_with_the_hinge_and_its_c():
     model = load(FOLDER / "default.npz")
     learner, (X, y) = model.learner_, training_set("named")
-    assert (learner.loss, learner.loss_, learner.C_) == ("hinge", "hinge", 1.0)
+    assert (learner.loss, learner.loss_, learner.C_) == ("auto", "hinge", 1.0)
     with pytest.raises(ValueError, match="Fit it again"):
         model.predict_proba(X)
     model.partial_fit(X[:3], y[:3])
