@@ -26,7 +26,7 @@ def gain_from_more_rows(samples: Samples, calibration: Calibration, test_values:
     learner = timed_fit(calibration.unfitted("hebbian").set_params(**_ROUGHLY), values, labels).learner
     if learner is None or not len(kept):
         return {}
-    (scoring,) = Scoring.of([y[kept]], [groups[kept]], samples.scoring.balanced)
+    (scoring,) = Scoring.of([y[kept]], [groups[kept]], samples.scoring.balanced, samples.scoring.stray)
     few, more = decisions[kept], samples.indices(learner.predict(test_values[kept]))
     return {
         "more_rows": len(labels),

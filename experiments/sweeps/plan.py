@@ -217,11 +217,13 @@ def _very_unequal_counts(dataset: Dataset) -> Integers | None:
 def _class_notes(dataset: Dataset, splits: Sequence[Samples], counts: Integers | None, recipe: Recipe) -> Iterator[str]:
     """`counts` are given if they are why the classes are balanced."""
     if counts is not None:
-        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == "balanced"
+        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == splits[0].balancing_weights
         yield (
             f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
             f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
         )
+    if len(stray := splits[0].classes[splits[0].scoring.stray]):
+        yield f"The balanced error of {dataset.name} leaves out {in_words(stray.tolist())}, which have too few samples."
     if len(untested := np.setdiff1d(splits[0].classes, np.concatenate([samples.split.y_test for samples in splits]))):
         yield f"No split of {dataset.name} tests the classes {in_words(untested.tolist())}. They are only learnt."
 

@@ -21,6 +21,11 @@ def are_very_unequal(counts: Integers) -> bool:
     return bool(counts.max() >= _DOMINANT_SHARE * counts.sum() or counts.max() >= _UNEQUAL_RATIO * rarest)
 
 
+def stray_classes(counts: Integers) -> NDArray[np.bool_]:
+    """Those too small to measure, beside two that are far larger. A balanced error would be mostly their luck."""
+    return (counts < _MEASURABLE_ROWS) & (_UNEQUAL_RATIO * counts <= np.sort(counts)[-2])
+
+
 @dataclass(frozen=True, eq=False)
 class Scoring:
     """The test samples of one split."""
@@ -31,18 +36,23 @@ class Scoring:
     class_weights: Floats  # of one sample of each class, in the balanced error
     commonest: int
     folds: int
+    stray: NDArray[np.bool_]  # for each class, whether the balanced error leaves it out
 
     @classmethod
-    def of(cls, ys: Sequence[Integers], groups: Sequence[Integers], balanced: bool) -> list[Scoring]:
+    def of(
+        cls, ys: Sequence[Integers], groups: Sequence[Integers], balanced: bool, stray: NDArray[np.bool_]
+    ) -> list[Scoring]:
         """For one test set, or for the folds of one cross-validation.
 
         A class that only some folds test counts for more in those, so that all count alike in the mean over the folds.
         """
-        counts = np.array([np.bincount(y, minlength=max(map(np.max, ys)) + 1) for y in ys])
+        counts = np.array([np.bincount(y, minlength=len(stray)) for y in ys])
+        counts = counts * ~stray if counts[:, ~stray].any() else counts
         tested, commonest = np.count_nonzero(counts, axis=0), int(counts.sum(axis=0).argmax())
         weights = len(ys) / np.count_nonzero(tested) / np.where(counts > 0, tested * counts, np.inf)
         return [
-            cls(y, of_y, balanced, row, commonest, len(ys)) for y, of_y, row in zip(ys, groups, weights, strict=True)
+            cls(y, of_y, balanced, row, commonest, len(ys), stray)
+            for y, of_y, row in zip(ys, groups, weights, strict=True)
         ]
 
     @property

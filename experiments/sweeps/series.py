@@ -15,7 +15,7 @@ from classifier.margins import Integers
 from experiments.datasets import Dataset, Split
 from experiments.learners import CODES, with_parameters
 from experiments.partitions import Partition
-from experiments.sweeps.scoring import Scoring
+from experiments.sweeps.scoring import Scoring, stray_classes
 from spiking import Noise, SpikingClassifier
 
 Row = dict[str, Any]
@@ -62,6 +62,7 @@ class Samples:
             [np.searchsorted(classes, split.y_test) for split in splits],
             [rows if test_groups is None else test_groups[rows] for rows in tested],
             balanced,
+            stray_classes(np.unique(np.concatenate(dataset.arrays[2:]), return_counts=True)[1]),
         )
         for fold, (partition, split, scoring) in enumerate(zip(partitions, splits, scorings, strict=True)):
             split, bounds = (split, None) if as_images else dataset.as_inputs(split)
@@ -86,6 +87,15 @@ class Samples:
     def classes(self) -> Any:
         return np.unique(self.split.y_train)
 
+    @property
+    def balancing_weights(self) -> Any:
+        """The learners' `class_weight`. A stray row counts no more than one of the commonest class."""
+        if not (stray := self.scoring.stray).any():
+            return "balanced"
+        counts = np.bincount(self.indices(self.split.y_train))
+        weights = counts[~stray].mean() / np.where(stray, counts.max(), counts)
+        return dict(zip(self.classes.tolist(), weights.tolist(), strict=True))
+
     def indices(self, labels: Any) -> Integers:
         return np.searchsorted(self.classes, labels)
 
@@ -105,7 +115,8 @@ class Recipe:
         prefix = "learner__"
         given = {path.removeprefix(prefix): value for path, value in self.parameters.items() if path.startswith(prefix)}
         # A hard margin has no slack to weigh.
-        return ({"class_weight": "balanced"} if samples.scoring.balanced and np.inf != self.C else {}) | given
+        weighed = samples.scoring.balanced and np.inf != self.C
+        return ({"class_weight": samples.balancing_weights} if weighed else {}) | given
 
     @property
     def has_front_end(self) -> bool:

@@ -81,6 +81,15 @@ def test_a_rare_class_counts_as_much_as_the_common_one(rare):
     assert found.balanced_error < 0.25 and found.balanced_chance_error == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("strays", [[2, 3], [2, 2, 3, 3]])
+def test_a_few_stray_rows_do_not_decide_the_balanced_answer(strays):
+    y = np.array([0] * 340 + [1] * 60 + strays)
+    X = np.random.default_rng(0).normal(size=(len(y), 2)) + 8 * (y == 1)[:, None]
+    results = sweep(Dataset("strays", X, y), **QUICK)
+    assert results["balanced"].all() and results["balanced_error"].max() < 0.02
+    assert coarsest_tau(results)["beats_chance"].all()
+
+
 def test_the_answer_and_the_figures_rest_on_the_balanced_error(rare):
     results = rare[1]
     means = results.pivot_table("balanced_error", "sigma", "learner")
@@ -117,7 +126,7 @@ def test_a_few_stray_rows_do_not_make_classes_very_unequal(counts, expected):
 @pytest.mark.parametrize("size", [1, 10])
 def test_the_variance_of_a_balanced_difference_is_that_of_repeated_test_sets(size):
     rng, y, groups = np.random.default_rng(0), np.repeat([0, 1], [3000, 600]), np.arange(3600) // size
-    (scoring,) = Scoring.of([y], [groups], balanced=True)
+    (scoring,) = Scoring.of([y], [groups], balanced=True, stray=np.zeros(2, dtype=bool))
     pairs = [np.where(rng.random((2, 3600))[:, groups] < [[0.3], [0.1]], 1 - y, y) for _ in range(400)]
     differences = [scoring.weights @ scoring.differences(*pair) for pair in pairs]
     assert np.mean([scoring.variance(*pair) for pair in pairs]) == pytest.approx(np.var(differences), rel=0.2)
@@ -141,8 +150,8 @@ def test_a_balanced_interval_is_as_wide_as_the_rare_class_makes_it(rare):
 def test_no_class_is_too_rare(counts, options):
     results = sweep(shifted(counts, 12), **QUICK | {"C": "auto", "seeds": 1} | options)
     assert results["fitted"].all()
-    tested = np.count_nonzero(np.array(counts) > 1)
-    assert results["balanced_chance_error"].mean() == pytest.approx(1 - 1 / tested)
+    measured = np.count_nonzero(np.array(counts[:2]) > 1)  # a third class is stray
+    assert results["balanced_chance_error"].mean() == pytest.approx(1 - 1 / measured)
 
 
 def test_the_default_size_says_when_more_rows_would_have_helped():
