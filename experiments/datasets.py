@@ -21,7 +21,9 @@ from classifier.parameters import check_count
 from classifier.ranges import shared_range
 from experiments import defaults
 from experiments.partitions import Partition, fold_partitions, random_partition
+from spiking.columns import listed
 from spiking.first_spikes import SpikeTimes
+from spiking.identifiers import Role, role_of
 from spiking.support_inputs import shared_bounds
 
 
@@ -142,6 +144,8 @@ class Dataset:
     @cached_property
     def arrays(self) -> Split:
         """All samples, checked, and the separate test set, which may be empty."""
+        if isinstance(self.X, pd.DataFrame) and not self.dissimilarities:
+            _check_features(self.name, self.X)
         X, y = _checked_samples(self.X, self.y)
         check_classification_targets(y)
         if self.dissimilarities:
@@ -190,6 +194,15 @@ class Dataset:
         if kept := [rows for rows in partitions if len(rows.test) or self.test is not None]:
             return kept
         raise ValueError(f"The classes of {self.name} are in too few groups: learning them all leaves none to test.")
+
+
+def _check_features(name: str, table: pd.DataFrame) -> None:
+    innocent = (Role.FEATURE, Role.IDENTIFIER_OR_FEATURE)
+    if suspects := [key for key, column in table.items() if role_of(column) not in innocent]:
+        raise ValueError(
+            f"The columns {listed(suspects)} of {name} may name subjects, sessions or rows, and a Dataset takes every "
+            "column for a feature. Use load_dataset(frame, label) or, if they are features, pass frame.to_numpy()."
+        )
 
 
 def _checked_samples(X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -14,7 +14,7 @@ from experiments.data_notes import describe_images, describe_silences, describe_
 from experiments.datasets import Dataset, is_between_objects
 from experiments.readers.choice import bundled_name, read_samples
 from experiments.readers.files import unpacked_name
-from experiments.readers.groups import NO_GROUPS, with_groups, with_test_groups
+from experiments.readers.groups import NO_GROUPS, with_groups, with_test_groups, without_ignored_arrays
 from experiments.readers.labels import as_integers, respelt
 from experiments.readers.matrices import check_order
 from experiments.readers.samples import Request, Samples, naming_the_file
@@ -42,10 +42,11 @@ def read_source(data: Any, request: Request, test: Any = None) -> Source:
     request = request if wants_groups else replace(request, group=None)
     samples = read_samples(data, request)
     with naming_the_file(data):
+        request, settled = without_ignored_arrays(samples, request)
         square = _square_columns(samples, request)
     if wants_groups:
         with naming_the_file(data if request.labels is None else request.labels):
-            samples = with_groups(samples, request, square)
+            samples = with_groups(samples, request, square, settled)
     encoder: TableEncoder | FirstSpikes | None
     if request.spike_window is not None:
         encoder = FirstSpikes(tuple(request.spike_window)).fit(samples.X)
@@ -87,9 +88,9 @@ def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -
     if square:
         encoder = TableEncoder.of_numbers(square, samples.label_column, list(table))
         return encoder, _as_matrix(replace(dataset, X=encoder.transform(table)))
-    ignore = [*request.ignore, *([group] if group is not None and group in table else [])]
-    encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric)).fit(table)
-    X = encoder.transform(table)
+    ignore = [*request.ignore, *samples.dates, *([group] if group is not None and group in table else [])]
+    encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric))
+    X = encoder.fit(table, y).transform(table)
     notes = (*samples.notes, *describe_table(encoder, table, X, y, group))
     return encoder, replace(dataset, X=X, notes=notes, feature_names=encoder.get_feature_names_out())
 

@@ -22,10 +22,14 @@ def holds_names(column: pd.Series, values: Floats, is_text: NDArray[np.bool_]) -
     """Whether a column with text has a different one for most rows. Text that may be meant as a number is refused."""
     distinct = pd.unique(as_text(column)[is_text])
     if np.isnan(values).all() and not all(map(_DRESSED_NUMBER.fullmatch, distinct)):
-        return len(distinct) > max(_FEW_CATEGORIES, is_text.sum() / 2)
+        return mostly_differ(len(distinct), int(is_text.sum()))
     if np.isnan(values).all() and len(distinct) <= _FEW_CATEGORIES and not re.search(r"[.,%$€£]", "".join(distinct)):
         return False
     raise ValueError(f"{place(column, int(is_text.argmax()))} is not a plain, finite number. {_REMEDY}")
+
+
+def mostly_differ(distinct: int, cells: int) -> bool:
+    return distinct > max(_FEW_CATEGORIES, cells / 2)
 
 
 def categories_of(column: pd.Series) -> list[str]:

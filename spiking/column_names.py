@@ -13,7 +13,7 @@ def _any_of(words: str) -> str:
 
 SUBJECTS = _any_of(
     "subject subj sbj animal participant patient person individual volunteer respondent signer speaker donor mouse rat "
-    "monkey macaque marmoset ferret usubj ppt proband versuchsperson maus sujet souris sujeto paciente"
+    "monkey macaque marmoset chimp baboon ferret usubj ppt proband versuchsperson maus sujet souris sujeto paciente"
 )
 # Each of these also heads counts or categories in ordinary tables.
 POSSIBLE_SUBJECTS = _any_of(
@@ -25,12 +25,13 @@ POSSIBLE_SUBJECTS = _any_of(
 SESSIONS = _any_of("session sess trial recording date sitzung")
 SAMPLES = _any_of("sample case record specimen")
 POSSIBLE_SESSIONS = _any_of(
-    "sessions trials recordings run block visit experiment expt rec scan sweep repeat repetition rep file"
+    "sessions trials recordings run block visit experiment expt rec scan sweep repeat repetition rep file ses"
 )
-_NAMING = _any_of("id ids uid uuid guid identifier identity ident name initials code tag label key")
+_NAMING = _any_of("id ids uid uuid guid identifier identity ident name nickname alias initials code tag label key hash")
 _NUMBERING = _any_of("no nr num number nb idx index ix (?<=_)n (?<=_)i")
 _QUALIFYING = _any_of(
-    "id unique lab test study this current global original source recording session experiment imaging training ephys"
+    "id i(?=_) unique lab test study this current global original source recording session experiment imaging training "
+    "ephys"
 )
 _IDENTIFIER = re.compile(
     rf"(?P<before>.+_)??(?:{_QUALIFYING}_?)*"
@@ -48,6 +49,14 @@ _MEASURE = re.compile(
     )
     + r"s?(_?\d+)?(_.*)?"
 )
+_CATEGORY = re.compile(
+    r"(.*_)?"
+    + _any_of(
+        "type kind category (?<=_)class (?<=_)group condition status outcome "
+        "sex gender species strain genotype breed diet island"
+    )
+    + r"(_.*)?"
+)
 
 
 class Named(NamedTuple):
@@ -56,6 +65,7 @@ class Named(NamedTuple):
     noun: str
     is_named: bool  # as by id, name or code
     is_numbered: bool  # as by no or index, which may also mean a count
+    is_plain: bool = True  # unlike correct_trial_number and sample_n, which are more often counts
 
     def is_among(self, nouns: str) -> bool:
         return re.fullmatch(nouns, self.noun) is not None
@@ -63,9 +73,14 @@ class Named(NamedTuple):
 
 def words_of(name: Any) -> str:
     """A name in lower case without accents, with _ between its words however they were set apart."""
-    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(name)[:200])).replace("#", " no ")
+    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(name)[:200]))
+    # np.savetxt puts # before its header, but "# trials" is a count.
+    text = re.sub(r"^#(?=\s*\w)(?!.*[^s]s$)", "", text).replace("#", " no ")
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
-    return "_".join(re.findall(r"[^\W_]+", text.casefold()))
+    words = "_".join(re.findall(r"[^\W_]+", text.casefold()))
+    # Merging two tables adds x, y or a digit to the names that both have.
+    words = re.sub(r"(?<![^_])(id|name)_[xy\d]$", r"\1", words)
+    return re.sub(rf"^({_NAMING})_of_(?:the_)?(.+)", r"\2_\1", words)
 
 
 def what_is_identified(words: str) -> Named | None:
@@ -79,7 +94,19 @@ def what_is_identified(words: str) -> Named | None:
     if before and (not mark or is_measure(words.removesuffix(mark))):
         return None
     is_named = re.search(_NAMING, mark) is not None or words.startswith("id")
-    return Named(match["noun"], is_named, bool(mark) and not is_named)
+    return Named(match["noun"], is_named, bool(mark) and not is_named, not before and mark != "_n")
+
+
+def what_is_mentioned(words: str) -> Named | None:
+    """The subject or session among other words, as in `focal_animal`. `mouse_weight` and `subject_sex` have none."""
+    if is_measure(words) or is_category(words):
+        return None
+    mentions = filter(None, map(what_is_identified, reversed(words.split("_"))))
+    return next((named for named in mentions if named.is_among(f"{SUBJECTS}|{SESSIONS}|ses")), None)
+
+
+def is_category(words: str) -> bool:
+    return _CATEGORY.fullmatch(words) is not None
 
 
 def is_measure(words: str) -> bool:

@@ -23,6 +23,8 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 def column_key(name: Any) -> str:
     """A name without its letter case, spacing and brackets. Signs stay: CD4+ is not CD4, nor −100 the same as 100."""
     text = normalize("NFC", str(name)).strip().casefold()
+    # np.savetxt puts # before its header.
+    text = re.sub(r"^#\s*(?=.)", "", text)
     before, after = "-" * bool(re.match(r"-\d", text)), "-" * bool(re.search(r"\w-$", text))
     return before + re.sub(r"[\s_.()\[\]-]+", "_", text).strip("_") + after or text
 

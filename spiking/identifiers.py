@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from classifier.margins import Floats
+from spiking.column_kinds import mostly_differ
 from spiking.column_names import (
     POSSIBLE_SESSIONS,
     POSSIBLE_SUBJECTS,
@@ -22,22 +23,47 @@ from spiking.column_names import (
     SESSIONS,
     SUBJECTS,
     Named,
+    is_category,
     is_measure,
     what_is_identified,
+    what_is_mentioned,
     words_of,
 )
-from spiking.columns import as_numbers, as_text, cell_text, listed
+from spiking.column_values import (
+    MANY,
+    MOST,
+    NEARLY_ALL,
+    are_equally_common,
+    are_resampled_rows,
+    class_mixing,
+    count_distinct,
+    decides,
+    is_numbering,
+    lies_in_runs,
+    may_be_numbering,
+    often_repeats,
+)
+from spiking.columns import MISSING, as_numbers, as_text, cell_text, listed
 
 # Fewer rows than this run 1, 2, 3, … by chance.
 _ROWS_TO_JUDGE = 10
-_NEARLY_ALL = 0.9
+_VALUES_TO_JUDGE = 200
+# Limits of `class_mixing`. Keeping sessions whole costs little, but a category that predicts well must raise no doubt.
+_SESSION_MIXING, _SUSPECT_MIXING = 0.4, 0.05
+_NO_GROUPS = "--group none lets a split part any rows"
 _ANSWERS = ({"yes", "no"}, {"true", "false"})
 _ANSWERS_OR_NAMES = ({"0", "1"}, {"y", "n"})
+_OCCASIONS = f"{SESSIONS}|{SAMPLES}|{POSSIBLE_SESSIONS}"
 _KIND_OF_SUBJECT = re.compile(rf"{SUBJECTS}|{POSSIBLE_SUBJECTS}|control|healthy")
-_BARE_ID = re.compile(r"[psu]?id(_?(no|nr|num|number|code))?|uuid|identifier|ear_?tag")
+_BARE_ID = re.compile(r"[psu]?id(_?(no|nr|num|number|code))?|uuid|identifier|ear_?tag|initials|(.*_)?(pid|rfid|mrn)")
 _ANY_ID = re.compile(r".*_(id|uid|uuid|guid)")
 _NAMES_ITSELF = re.compile(rf"({SUBJECTS}|sub|ses|{SESSIONS})[-_ ]?\d+", re.I)
-_DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4})([ T]\d.*)?")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(\d{{4}}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){{1,2}}"
+    rf"|(\d\d?[- ]?{_MONTH}[- ]?|{_MONTH} \d\d?,? )(\d\d){{1,2}})([ T]\d.*)?",
+    re.I,
+)
 _ROW_NAMES = re.compile(r"\s*|row[._ ]?names?|unnamed: \d+", re.I)
 _SERIAL = re.compile(r"index|idx|row|(.*_)?(no|nr)|(row|serial|ring|tag|accession)_?(index|num|number)")
 _POSITION = re.compile(r"n|line|obs|observation|item|entry|serial|seq|.*(id|idx|index|no|nr|num|number|order|code)")
@@ -51,58 +77,71 @@ class Role(Enum):
     IDENTIFIER_OR_FEATURE = auto()
 
 
-def role_of(column: pd.Series) -> Role:
-    """What a column is, by its name and its values."""
+def role_of(column: pd.Series, y: NDArray[Any] | None = None) -> Role:
+    """What a column is, by its name, its values and, if they are given, the rows' classes."""
     role = _role_by_name(column)
-    if role is not Role.FEATURE or isinstance(column.dtype, pd.CategoricalDtype):
-        return role
-    values, is_text = as_numbers(column)
-    if (values % 1 > 0).any():
-        return role
-    if is_text.any():
-        return Role.IDENTIFIER if _ROW_NAMES.fullmatch(str(column.name)) else role
-    return _role_of_whole_numbers(str(column.name), values[~np.isnan(values)])
+    if role is Role.FEATURE and not isinstance(column.dtype, pd.CategoricalDtype):
+        values, is_text = as_numbers(column)
+        if not is_text.any() and not (values % 1 > 0).any():
+            role = _role_of_whole_numbers(str(column.name), values[~np.isnan(values)])
+    if role is Role.FEATURE and y is not None and _gives_classes_away(column, y):
+        return Role.SUBJECT_OR_FEATURE
+    return role
 
 
-def unclear(name: str, role: Role) -> ValueError:
-    """The question that a column of an uncertain role raises, with the options that answer it."""
+def unclear(name: str, role: Role, is_read: bool = True) -> ValueError:
+    """The question that a column of an uncertain role raises, with the options that answer it.
+
+    A column that only stands beside the samples is not read as a feature in any case.
+    """
     if role is Role.SUBJECT_OR_FEATURE:
-        doubt = f"may name the animal or subject. If it does, give --group {name!r}; to leave it out, --ignore"
+        doubt = f"may name the animal, subject or session. If it does, give --group {name!r}"
+        doubt += "; to leave it out, --ignore" if is_read else "; if not, --group none"
     else:
         doubt = "may number the rows. If it does, name it with --ignore"
-    return ValueError(
-        f"the column {name!r} {doubt}. If it is a feature, name it with --numeric or --categorical. "
-        "In Python, these options are keyword arguments."
-    )
+    feature = " If it is a feature, name it with --numeric or --categorical." * is_read
+    return ValueError(f"the column {name!r} {doubt}.{feature} In Python, these options are keyword arguments.")
 
 
-def grouping_column(table: pd.DataFrame, y: ArrayLike, settled: Collection[str] = ()) -> str | None:
-    """The column whose equal values must stay on one side of a split. `settled` columns raise no doubt.
+def grouping_column(
+    table: pd.DataFrame,
+    y: ArrayLike,
+    settled: Collection[str] = (),
+    beside: Collection[str] = (),
+    dates: Collection[str] = (),
+) -> str | None:
+    """The column whose equal values must stay on one side of a split.
 
-    It is the subject's. Failing that, it is a session's or the like in which each value has a single class, since a
-    learner could then recognise the session and not the class.
+    It is the subject's. Failing that, it is a session's or the like whose values nearly decide the class, since a
+    learner could then recognise the session and not the class. `settled` columns raise no doubt, those `beside` the
+    samples cannot be features, and `dates` are declared to be such.
     """
-    roles = {name: _role_by_name(column) for name, column in table.items()}
-    texts = {name: as_text(column) for name, column in table.items() if roles[name] in (Role.SUBJECT, Role.IDENTIFIER)}
-    texts = {name: cells for name, cells in texts.items() if _distinct(cells) > 1}
+    y = np.asarray(y)
+    roles = {name: Role.IDENTIFIER if name in dates else _role_by_name(column) for name, column in table.items()}
+    texts = {
+        name: as_text(column)
+        for name, column in table.items()
+        if roles[name] in (Role.SUBJECT, Role.IDENTIFIER) or (name not in settled and _is_free_text(column))
+    }
+    texts = {name: cells for name, cells in texts.items() if count_distinct(cells) > 1}
     subjects = [name for name in texts if roles[name] is Role.SUBJECT]
-    repeating = [name for name in subjects if _distinct(texts[name]) < np.count_nonzero(texts[name] != "")]
+    repeating = [name for name in subjects if count_distinct(texts[name]) < np.count_nonzero(texts[name] != "")]
     if not subjects:
         for name, role in roles.items():
             if role is Role.SUBJECT_OR_FEATURE and name not in settled:
-                raise unclear(name, role)
-        repeating = [name for name in texts if _BARE_ID.fullmatch(words_of(name)) and _often_repeats(texts[name])]
-    y = np.asarray(y)
+                raise unclear(name, role, name not in beside)
+        repeating = [name for name in texts if _BARE_ID.fullmatch(words_of(name)) and often_repeats(texts[name])]
     if repeating:
         return _only_subject({name: texts[name] for name in repeating}, y)
-    complete = {name: cells for name, cells in texts.items() if (cells != "").all()}
-    sessions = [
-        name
-        for name, cells in complete.items()
-        if _often_repeats(cells) and _decides(cells, y) and not _decides(y, cells)
-    ]
+    complete = [name for name, cells in texts.items() if (cells != "").all()]
+    sessions = [name for name, cells in texts.items() if _nearly_decides(cells, y)]
     if sessions:
-        return min(sessions, key=lambda name: _distinct(texts[name]))
+        name = min(sessions, key=lambda name: (count_distinct(texts[name]), name not in complete))
+        _check_filled(name, texts[name], "session")
+        return name
+    for name, column in table.items():
+        if roles[name] is Role.FEATURE and name not in settled and _gives_classes_away(column, y):
+            raise unclear(name, Role.SUBJECT_OR_FEATURE, name not in beside)
     return next((name for name in subjects if name in complete), None)
 
 
@@ -114,74 +153,167 @@ def names_subjects_or_sessions(column: pd.Series) -> bool:
 
 def _only_subject(candidates: dict[str, NDArray[Any]], y: NDArray[Any]) -> str:
     (name, cells), *others = candidates.items()
-    options = "--group none lets a split part any rows"
-    if not all(_decides(cells, other) and _decides(other, cells) for _, other in others):
+    if not all(decides(cells, other) and decides(other, cells) for _, other in others):
         raise ValueError(
-            f"the columns {listed(candidates)} could each name the subject. Choose with --group; {options}."
+            f"the columns {listed(candidates)} could each name the subject. Choose with --group; {_NO_GROUPS}."
         )
-    if (cells == "").any():
-        raise ValueError(f"{name!r} names the subject in only some rows. Fill it in, or give --group; {options}.")
-    if _decides(y, cells):
+    _check_filled(name, cells, "subject")
+    if decides(y, cells):
         raise ValueError(
             f"each class has a single {name!r}, so none can be tested on a subject that was not learnt. "
-            f"To tell these very subjects apart, give another column as --group; {options}."
+            f"To tell these very subjects apart, give another column as --group; {_NO_GROUPS}."
         )
     return name
 
 
-def _role_by_name(column: pd.Series) -> Role:
+def _check_filled(name: str, cells: NDArray[Any], what: str) -> None:
+    if (cells == "").any():
+        raise ValueError(f"{name!r} names the {what} in only some rows. Fill it in, or give --group; {_NO_GROUPS}.")
+
+
+def _nearly_decides(cells: NDArray[Any], y: NDArray[Any]) -> bool:
+    known = cells != ""
+    if not often_repeats(cells) or count_distinct(cells) <= len(pd.unique(y)):
+        return False
+    if known.all():
+        return decides(cells, y) or class_mixing(cells, y) <= _SESSION_MIXING
+    # Text that has gaps and seldom repeats is a remark, and no session.
+    is_remark = mostly_differ(count_distinct(cells), int(known.sum()))
+    return not is_remark and class_mixing(cells[known], y[known]) <= _SESSION_MIXING
+
+
+def _gives_classes_away(column: pd.Series, y: NDArray[Any]) -> bool:
+    """Whether a column has many values of a single class each, as subjects would, whatever it is called."""
     words = words_of(column.name)
-    named = what_is_identified(words) or _named_in_cells(column)
+    values, is_text = as_numbers(column)
+    if is_category(words) or (not is_text.any() and (is_measure(words) or (values % 1 > 0).any())):
+        return False
+    known = is_text | ~np.isnan(values)
+    cells = (as_text(column) if is_text.any() else values)[known]
+    count, named = len(pd.unique(cells)), what_is_identified(words) or what_is_mentioned(words)
+    is_hinted = named is not None and (named.is_plain or not named.is_among(_OCCASIONS))
+    if count < MANY or known.mean() < MOST or mostly_differ(count, len(cells)) or count <= len(pd.unique(y)):
+        return False
+    # A measurement may decide the class too.
+    if not (is_text.any() or is_hinted or lies_in_runs(cells) or are_equally_common(cells)):
+        return False
+    return class_mixing(cells, y[known]) <= (_SESSION_MIXING if is_hinted and is_text.any() else _SUSPECT_MIXING)
+
+
+def _is_free_text(column: pd.Series) -> bool:
+    if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    return mostly_differ(column.nunique(), column.count()) and bool(np.isnan(as_numbers(column)[0]).all())
+
+
+def _role_by_name(column: pd.Series) -> Role:
+    if _ROW_NAMES.fullmatch(str(column.name)) and _are_row_names(column):
+        return Role.IDENTIFIER
+    words = words_of(column.name)
+    named, mentioned = what_is_identified(words) or _named_in_cells(column), what_is_mentioned(words)
     is_id = _BARE_ID.fullmatch(words) or _ANY_ID.fullmatch(words) or (words[:3] == "id_" and not is_measure(words))
     if named is None and not is_id:
-        return Role.IDENTIFIER if _all_match(column, _DATE) else Role.FEATURE
+        if _most_match(column, _DATE):
+            return Role.IDENTIFIER
+        if mentioned is None:
+            return Role.FEATURE
     cells = as_text(column)
     cells = cells[cells != ""]
     distinct = {text.casefold() for text in pd.unique(cells)}
-    has_decimals = bool((as_numbers(column)[0] % 1 > 0).any())
+    values, is_text = as_numbers(column)
+    numbers = None if is_text.any() or not distinct else values[~np.isnan(values)]
     if distinct in _ANSWERS:
         return Role.FEATURE
-    if has_decimals and not _are_names_with_decimals(named, cells):
+    if (values % 1 > 0).any() and not _are_names_with_decimals(named, cells):
         return Role.FEATURE
-    if named is None or named.is_among(SESSIONS):
-        return Role.IDENTIFIER
-    if named.is_among(f"{SAMPLES}|{POSSIBLE_SESSIONS}"):
-        return Role.IDENTIFIER if _names_occasions(named, cells, distinct) else Role.FEATURE
-    return _subject_role(named, cells, distinct)
+    if named is None:
+        if is_id:
+            return Role.IDENTIFIER
+        return Role.SUBJECT_OR_FEATURE if _may_be_names(words, cells, distinct, numbers) else Role.FEATURE
+    if named.is_among(_OCCASIONS):
+        return _session_role(named, distinct, numbers)
+    return _subject_role(named, cells, distinct, numbers)
+
+
+def _are_row_names(column: pd.Series) -> bool:
+    values, is_text = as_numbers(column)
+    known = values[~np.isnan(values)]
+    if is_text.any() or not len(known):
+        return bool(is_text.any())
+    return are_resampled_rows(known) if (known % 1 > 0).any() else may_be_numbering(known)
 
 
 def _are_names_with_decimals(named: Named | None, cells: NDArray[Any]) -> bool:
     """As when mouse 12.1 is the first of litter 12."""
     if named is None:
-        return _lies_in_runs(cells)
-    return named.is_named or (named.is_among(f"{SUBJECTS}|{SESSIONS}") and _often_repeats(cells))
+        return lies_in_runs(cells)
+    return named.is_named or (named.is_among(f"{SUBJECTS}|{SESSIONS}") and often_repeats(cells))
 
 
-def _names_occasions(named: Named, cells: NDArray[Any], distinct: set[str]) -> bool:
-    if named.is_named or named.is_numbered or _are_codes(distinct):
-        return True
-    if distinct == {"0", "1"} or is_measure(named.noun) or not _are_numbers(distinct):
+def _may_be_names(words: str, cells: NDArray[Any], distinct: set[str], numbers: Floats | None) -> bool:
+    """For a column whose name only mentions a subject or a session."""
+    if len(distinct) < 2 or distinct in _ANSWERS_OR_NAMES or not often_repeats(cells):
         return False
-    return named.is_among(SAMPLES) or _lies_in_runs(cells) or _are_equally_common(cells)
+    # `focal_animal` is an animal, but `trial_reward` is no trial.
+    if re.fullmatch(rf"(?!.*_of_).*_({SUBJECTS})|({SUBJECTS})_\d", words):
+        return numbers is None or len(distinct) < MANY or may_be_numbering(numbers)
+    if numbers is not None:
+        return may_be_numbering(numbers) if len(distinct) >= MANY else len(distinct) > 2 and lies_in_runs(numbers)
+    if mostly_differ(len(distinct), len(cells)):
+        return False
+    return len(distinct) >= MANY or _are_codes(distinct) or (len(distinct) > 2 and lies_in_runs(cells))
 
 
-def _subject_role(named: Named, cells: NDArray[Any], distinct: set[str]) -> Role:
+def _session_role(named: Named, distinct: set[str], numbers: Floats | None) -> Role:
+    is_certain = named.is_among(SESSIONS)
+    if named.is_named or (is_certain and not named.is_numbered):
+        return Role.IDENTIFIER
+    if numbers is None:
+        return Role.IDENTIFIER if named.is_numbered or _are_codes(distinct) else Role.FEATURE
+    if not named.is_numbered and (distinct == {"0", "1"} or is_measure(named.noun)):
+        return Role.FEATURE
+    is_likely = named.is_plain and (is_certain or named.is_among(SAMPLES))
+    if is_numbering(numbers) or (is_likely and _may_be_serial(numbers)):
+        # SES is also socio-economic status.
+        return Role.SUBJECT_OR_FEATURE if named.noun == "ses" and not named.is_numbered else Role.IDENTIFIER
+    is_doubtful = is_likely or lies_in_runs(numbers) or are_equally_common(numbers)
+    return Role.SUBJECT_OR_FEATURE if is_doubtful else Role.FEATURE
+
+
+def _may_be_serial(numbers: Floats) -> bool:
+    """The weaker evidence that suffices under a name such as `trial_no` or `mouse_number`."""
+    return may_be_numbering(numbers) or not often_repeats(numbers.astype(str))
+
+
+def _subject_role(named: Named, cells: NDArray[Any], distinct: set[str], numbers: Floats | None) -> Role:
     is_certain, is_marked = named.is_among(SUBJECTS), named.is_named or named.is_numbered
     if sum(_KIND_OF_SUBJECT.fullmatch(text) is not None for text in distinct) > len(distinct) / 4:
         return Role.SUBJECT_OR_FEATURE if is_certain else Role.FEATURE
     if distinct in _ANSWERS_OR_NAMES and not is_marked:
         return Role.SUBJECT_OR_FEATURE if is_certain else Role.FEATURE
-    if is_certain or (named.is_named and named.noun != "cat"):
+    if named.is_named and named.noun != "cat":
         return Role.SUBJECT
-    is_numbered, counts = _are_numbers(distinct), pd.Series(cells).value_counts()
-    is_even = _are_equally_common(cells)
-    # Counts, unlike the numbers of subjects, have zeros or grow rarer as they grow larger.
-    if is_numbered and not is_even and ("0" in distinct or counts.max() > 3 * counts.median()):
-        return Role.SUBJECT_OR_FEATURE if _lies_in_runs(cells) else Role.FEATURE
-    if _are_codes(distinct) or (is_numbered and (is_even or _lies_in_runs(cells))):
+    if is_certain:
+        if numbers is not None and named.is_numbered:
+            is_sure = is_numbering(numbers) or (named.is_plain and _may_be_serial(numbers))
+        else:
+            # A person may be the bride, and a subject chemistry.
+            are_words = 1 < len(distinct) < MANY and all(re.fullmatch(r"\D{4,}", text) for text in distinct)
+            is_sure = not (are_words and named.is_among("person|individual|subject"))
+        return Role.SUBJECT if is_sure else Role.SUBJECT_OR_FEATURE
+    is_planned = len(distinct) >= MANY and are_equally_common(cells)
+    if _are_codes(distinct) or (numbers is not None and often_repeats(cells) and (is_planned or is_numbering(numbers))):
         # A "cat" is usually a category, and "patients" a count.
         return Role.SUBJECT_OR_FEATURE if named.is_among("cat|animals|patients|mice|rats|monkeys") else Role.SUBJECT
-    is_feature = named.noun == "cat" or len(distinct) <= 2 or not _often_repeats(cells)
+    if numbers is not None:
+        counts = pd.Series(numbers).value_counts()
+        # Counts, unlike the numbers of subjects, have zeros or grow rarer as they grow larger.
+        if "0" in distinct or counts.max() > 3 * counts.median() or len(distinct) <= 2:
+            return Role.SUBJECT_OR_FEATURE if may_be_numbering(numbers) else Role.FEATURE
+    elif named.noun == "name" and len(distinct) >= max(MANY, len(cells) / 4):
+        # Whatever they name, they have too few rows each to be categories.
+        return Role.IDENTIFIER
+    is_feature = named.noun == "cat" or len(distinct) <= 2 or not often_repeats(cells)
     return Role.FEATURE if is_feature else Role.SUBJECT_OR_FEATURE
 
 
@@ -191,7 +323,7 @@ def _role_of_whole_numbers(name: str, known: Floats) -> Role:
     is_position = bool(_POSITION.fullmatch(words) or what_is_identified(words) or re.fullmatch(r"X(\.\d)?", name))
     if is_measure(words) and name != "X":
         return Role.FEATURE
-    is_unique = len(np.unique(known)) >= _NEARLY_ALL * len(known)
+    is_unique = len(np.unique(known)) >= NEARLY_ALL * len(known)
     is_serial = _SERIAL.fullmatch(words) or _ROW_NAMES.fullmatch(name)
     if is_serial and is_unique:
         return Role.IDENTIFIER
@@ -199,7 +331,7 @@ def _role_of_whole_numbers(name: str, known: Floats) -> Role:
         return Role.FEATURE
     # A count of rows keeps most of its steps of 1 when it restarts or has a slip, or when rows are shuffled or deleted.
     steps, from_start = np.diff(np.sort(known)), known.min() in (0, 1)
-    in_order, is_dense = np.mean(np.diff(known) == 1) >= _NEARLY_ALL, (steps > 0).all() and np.median(steps) == 1
+    in_order, is_dense = np.mean(np.diff(known) == 1) >= NEARLY_ALL, (steps > 0).all() and np.median(steps) == 1
     if (in_order or is_dense) and (is_position or is_serial or (words == "column_1" and from_start)):
         return Role.IDENTIFIER
     is_doubtful = is_unique and (in_order or (is_dense and from_start) or words.endswith("_number"))
@@ -208,42 +340,18 @@ def _role_of_whole_numbers(name: str, known: Floats) -> Role:
 
 def _named_in_cells(column: pd.Series) -> Named | None:
     """Cells such as sub-01 and Mouse 3 say what they are, whatever stands above them."""
-    match = _all_match(column, _NAMES_ITSELF)
+    match = _most_match(column, _NAMES_ITSELF)
     return Named(match[1].casefold(), True, False) if match else None
 
 
-def _all_match(column: pd.Series, pattern: re.Pattern[str]) -> re.Match[str] | None:
-    """The first cell's match, if every cell that is filled has one."""
-    match = pattern.fullmatch(cell_text(column.iloc[0])) if column.dtype.kind not in "biuf" else None
-    return match if match and all(map(pattern.fullmatch, set(as_text(column)) - {""})) else None
-
-
-def _distinct(cells: NDArray[Any]) -> int:
-    return len(set(cells) - {""})
-
-
-def _often_repeats(cells: NDArray[Any]) -> bool:
-    return _distinct(cells) < _NEARLY_ALL * int(np.count_nonzero(cells != ""))
-
-
-def _decides(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """Whether rows that agree in the first also agree in the second."""
-    return len(set(zip(first, second, strict=True))) == len(set(first))
-
-
-def _are_numbers(distinct: set[str]) -> bool:
-    return all(re.fullmatch(r"[\d.]+", text) for text in distinct)
+def _most_match(column: pd.Series, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    """The first match, if most values have one. A stray such as "pilot" changes nothing."""
+    if column.dtype.kind in "biuf":
+        return None
+    texts = [text for text in map(cell_text, column.unique()[:_VALUES_TO_JUDGE]) if text.casefold() not in MISSING]
+    matches = list(filter(None, map(pattern.fullmatch, texts)))
+    return matches[0] if matches and len(matches) >= MOST * len(texts) else None
 
 
 def _are_codes(distinct: set[str]) -> bool:
     return all(re.match(r"[^\W\d]\D*\d", text) for text in distinct)
-
-
-def _lies_in_runs(cells: NDArray[Any]) -> bool:
-    """Whether values repeat, and equal ones are neighbours."""
-    return _distinct(cells) == 1 + int(np.count_nonzero(cells[1:] != cells[:-1])) <= len(cells) / 2
-
-
-def _are_equally_common(cells: NDArray[Any]) -> bool:
-    counts = pd.Series(cells).value_counts()
-    return bool(counts.min() > max(1, _NEARLY_ALL * counts.max()))

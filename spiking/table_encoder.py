@@ -78,8 +78,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Decide what each column is, and learn the categories."""
+        """Decide what each column is, and learn the categories. The classes `y` can show that one names subjects."""
         table = as_table(X)
+        classes = np.asarray(y) if np.shape(y) == (len(table),) else None
         label = None if self.label is None else find_column(table, self.label)
         ignored, categorical, numeric = self._listed(table)
         if both := sorted(categorical & numeric):
@@ -89,7 +90,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name, column in table.items():
             if name in ignored or name == label:
                 continue
-            role = Role.FEATURE if name in categorical or name in numeric else role_of(column)
+            role = Role.FEATURE if name in categorical or name in numeric else role_of(column, classes)
             if role in (Role.SUBJECT_OR_FEATURE, Role.IDENTIFIER_OR_FEATURE):
                 raise unclear(name, role)
             if role is not Role.FEATURE:

@@ -14,7 +14,7 @@ from classifier.limits import check_memory
 from experiments.readers.files import open_text
 from experiments.readers.samples import Request, Samples, check_cells
 from experiments.readers.tables import TABLE_OPTIONS, table_samples
-from spiking.columns import as_numbers, check_distinct, place
+from spiking.columns import as_numbers, check_distinct, find_columns, listed, place
 from spiking.table_encoder import TableEncoder
 
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}]+""")
@@ -53,7 +53,12 @@ def read_arff(path: Path, request: Request, like: TableEncoder | None = None) ->
             )
         request = replace(request, label=names[-1])
     notes = ("Passed over the rows' weights: each row counts once.",) if len(weights) > 1 else ()
-    return table_samples(table, request, like, notes=notes)
+    samples = table_samples(table, request, like, notes=notes)
+    if like is not None:
+        return samples
+    taken = {samples.label_column, *find_columns(table, [*request.categorical, *request.numeric])}
+    dates = tuple(name for name, kind, _ in attributes if kind == "date" and name not in taken)
+    return replace(samples, dates=dates, notes=notes + (f"Left out the dates in {listed(dates)}.",) * bool(dates))
 
 
 def _tokens(line: str) -> list[str]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import zipfile
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -43,7 +45,7 @@ def read_label_arrays(path: Path, label: str | None) -> tuple[pd.Series, pd.Data
     arrays = _arrays(path)
     name = next(iter(arrays)) if len(arrays) == 1 else _label(arrays, label, needed=True)
     labels = _vector(arrays, str(name))
-    return labels, _vectors(arrays, len(labels))
+    return labels, _vectors(arrays, arrays, len(labels))
 
 
 def _arrays(path: Path) -> dict[str, Any]:
@@ -84,7 +86,7 @@ def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Sam
     if not tables and others and (name is None or name != _field(name)):
         # Each vector, such as a struct's field, is a column.
         length = max(array.size for array in others.values()) if y is None else len(y)
-        name, X = None, _vectors(others, length)
+        name, X = None, _vectors(arrays, others, length)
         notes: tuple[str, ...] = (f"The columns are the arrays {listed(X)}.",)
     elif name is None:
         raise ValueError(f"put the samples in one array, and call it X. {_contents(arrays)}")
@@ -93,10 +95,11 @@ def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Sam
         notes += (f"The samples are in {name!r}" + ("." if label is None else f" and the labels in {label!r}."),)
     if group is not None and len(groups := _vector(arrays, group)) != len(X):
         raise ValueError(f"{group!r} has {len(groups)} entries, but there are {len(X)} samples.")
-    about = _vectors({key: array for key, array in arrays.items() if key not in (name, label)}, len(X))
+    about = _vectors(arrays, [key for key in arrays if key not in (name, label)], len(X))
     if X.ndim > 2:
         request.allow_only("label", "group", kind="images")
-    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group and _field(group))
+    group = group and _column_names(arrays)[group]
+    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
 
 
 def _named(arrays: dict[str, Any], wanted: str | int) -> str:
@@ -118,6 +121,12 @@ def _field(name: str) -> str:
     return name.rpartition(".")[2]
 
 
+def _column_names(arrays: dict[str, Any]) -> dict[str, str]:
+    """Fields keep the names of their structs only where they would clash, as pre.rate and post.rate do."""
+    times = Counter(map(_field, arrays))
+    return {name: _field(name) if times[_field(name)] == 1 else name for name in arrays}
+
+
 def _contents(arrays: dict[str, Any]) -> str:
     has_objects = any(array is None for array in arrays.values())
     return f"The arrays are {listed(name for name in arrays if arrays[name] is not None) or 'none'}." + (
@@ -136,10 +145,11 @@ def _numbers(arrays: dict[str, Any], name: str) -> NDArray[Any]:
     return array.astype(np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), copy=False)
 
 
-def _vectors(arrays: dict[str, Any], length: int) -> pd.DataFrame:
-    dense = {name: array for name, array in arrays.items() if isinstance(array, np.ndarray) and not array.dtype.names}
-    names = [name for name, array in dense.items() if array.size == length == max(array.shape, default=1)]
-    return pd.DataFrame({_field(name): _vector(arrays, name) for name in names})
+def _vectors(arrays: dict[str, Any], among: Iterable[str], length: int) -> pd.DataFrame:
+    dense = [name for name in among if isinstance(arrays[name], np.ndarray) and not arrays[name].dtype.names]
+    names = [name for name in dense if arrays[name].size == length == max(arrays[name].shape, default=1)]
+    columns = _column_names(arrays)
+    return pd.DataFrame({columns[name]: _vector(arrays, name) for name in names})
 
 
 def _vector(arrays: dict[str, Any], name: str) -> pd.Series:

@@ -21,6 +21,7 @@ from experiments.readers.headers import (
     trimmed,
     with_further_headers,
     with_row_names,
+    without_comment_mark,
 )
 from experiments.readers.samples import check_cells, read_as
 from spiking.columns import cell_text, listed, numbered
@@ -46,7 +47,10 @@ def read_cells(path: Path, names: Sequence[str] = (), sheet: str | None = None) 
         raise ValueError("--sheet is for Excel and OpenDocument files.")
     file = open_text(path)
     top = list(islice(file, 2 * _LINES_ABOVE_HEADER))
-    readings = {separator: list(_text_rows(top, separator)) for separator in SEPARATORS}
+    readings = {
+        separator: [row._replace(is_quoted=top[row.line - 1].startswith('"')) for row in _text_rows(top, separator)]
+        for separator in SEPARATORS
+    }
     try:
         separator, start = _start(readings, names, next((line.strip() for line in top if line.strip()), ""))
         file.seek(0)
@@ -121,7 +125,8 @@ def _start(readings: dict[str, list[Row]], names: Sequence[str], begins: str) ->
     if found:
         # A title may hold a column's name among its words, so spaces separate only if nothing else does.
         key, start = max(found.items(), key=lambda item: (item[1].names_found, item[0] != " ", item[1].fit))
-        return key, with_further_headers(with_row_names(start, readings[key], key), readings[key])
+        top = readings[key]
+        return key, with_further_headers(with_row_names(without_comment_mark(start, top), top, key), top)
     if names:
         advice = " Without a header, give its position, as in --label 1 or --label last." * (len(names) == 1)
         raise ValueError(f"no header row has a column {listed(names)}. The file begins {begins[:200]!r}.{advice}")
@@ -133,7 +138,7 @@ def _table(rows: Iterable[Row], start: Start) -> pd.DataFrame:
     least = start.least_width if start.header is None else len(trimmed(start.header))
     lines: list[int] = []
     cells: list[str] = []
-    for line, _, row in rows:
+    for line, _, row, _ in rows:
         if len(row) != width:
             if len(row) < least or any(row[width:]):
                 advice = " Row names need a cell in the header too." * (len(row) == width + 1 and not lines)

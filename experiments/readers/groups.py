@@ -16,8 +16,19 @@ from spiking.identifiers import grouping_column
 NO_GROUPS = "none"
 
 
-def with_groups(samples: Samples, request: Request, features: Sequence[str] = ()) -> Samples:
-    """`features` are columns that are known to name no subject."""
+def without_ignored_arrays(samples: Samples, request: Request) -> tuple[Request, list[str]]:
+    """--ignore may name vectors that stand beside X. They are returned, with the request that is left for X."""
+    if samples.about is None or not isinstance(samples.X, pd.DataFrame):
+        return request, []
+    beside = [name for name in _beside(samples) if name not in samples.X.index.names]
+    found = counterparts(beside, [name for name in map(str, request.ignore) if not counterparts(samples.X, [name])])
+    return replace(request, ignore=[name for name in request.ignore if str(name) not in found]), list(found.values())
+
+
+def with_groups(
+    samples: Samples, request: Request, features: Sequence[str] = (), settled: Sequence[str] = ()
+) -> Samples:
+    """`features` are columns that are known to name no subject, and `settled` ones raise no doubt."""
     about, name = samples.about, samples.group_column
     if about is None or samples.y is None:
         return samples
@@ -29,14 +40,16 @@ def with_groups(samples: Samples, request: Request, features: Sequence[str] = ()
         return replace(samples, groups=parse_groups(about[name]))
     table = samples.X if isinstance(samples.X, pd.DataFrame) else about
     kept = [*features, *find_columns(table, [*request.categorical, *request.numeric])]
-    name = grouping_column(about.loc[:, ~about.columns.isin(kept)], samples.y, find_columns(table, request.ignore))
+    settled = [*settled, *find_columns(table, request.ignore)]
+    name = grouping_column(about.loc[:, ~about.columns.isin(kept)], samples.y, settled, _beside(samples), samples.dates)
     if name is None:
         return samples
     groups = parse_groups(about[name])
     if (count := len(set(groups))) == len(groups):
         return replace(samples, group_column=name)
+    values = f"values of {name!r}" if name else "row names"
     note = (
-        f"Each of the {count:,} values of {name!r} keeps its samples on one side of each split, and is no feature. "
+        f"Each of the {count:,} {values} keeps its samples on one side of each split, and is no feature. "
         "Name another column with --group, or give --group none."
     )
     return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
@@ -59,3 +72,9 @@ def with_test_groups(samples: Samples, test: Samples, request: Request) -> Sampl
             "If that is meant, or they are others with the same names, give --group none."
         )
     return replace(test, groups=groups)
+
+
+def _beside(samples: Samples) -> list[str]:
+    """The columns that describe the samples, but cannot be features."""
+    read = samples.X.columns if isinstance(samples.X, pd.DataFrame) and not samples.dissimilarities else ()
+    return [] if samples.about is None else [name for name in samples.about if name not in read]

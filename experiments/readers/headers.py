@@ -14,6 +14,7 @@ from spiking.columns import MISSING, column_key, number_in
 _LETTER = re.compile(r"[^\W\d]")
 # 1/s is a unit.
 _BEGINS_AS_A_NUMBER = re.compile(r"[<>~]?[-+−]?\.?\d(?!/)")
+_ROW_NUMBER = re.compile(r"\d+(\.\d+)?")
 _MOST_FURTHER_HEADERS = 3
 
 
@@ -21,6 +22,7 @@ class Row(NamedTuple):
     line: int
     last_line: int  # a quoted cell may hold line breaks
     cells: list[str]
+    is_quoted: bool = False  # its first cell
 
 
 class Start(NamedTuple):
@@ -74,6 +76,14 @@ def start_by_shape(top: list[Row]) -> Start | None:
     return Start(first.line - 1, None, width, filled, notes=(*notes, "There is no header."))
 
 
+def without_comment_mark(start: Start, top: list[Row]) -> Start:
+    """np.savetxt puts # before its header, and between spaces that is a cell."""
+    widths = {len(row.cells) for row in top if row.line > start.lines_above}
+    if start.header is None or start.header[0] != "#" or widths != {start.width - 1}:
+        return start
+    return start._replace(header=start.header[1:], width=start.width - 1)
+
+
 def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
     """R's write.table gives the column of row names no cell in the header."""
     rows = [row for row in top if row.line > start.lines_above]
@@ -81,7 +91,7 @@ def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
         return start
     firsts = [row.cells[0] for row in rows]
     # Between commas, a decimal comma gives each row one cell too many as well.
-    if separator == "," and all(map(is_number, firsts)) and not is_count(firsts):
+    if separator == "," and not rows[0].is_quoted and all(map(is_number, firsts)) and not is_count(firsts):
         return start
     return start._replace(header=["", *start.header], width=start.width + 1)
 
@@ -89,8 +99,10 @@ def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
 def with_further_headers(start: Start, top: list[Row]) -> Start:
     """Pass over rows of units or subheadings under the header. They complete the names that would not be distinct."""
     rows = [row for row in top if row.line > start.lines_above]
-    if start.header is None:
+    if start.header is None or not rows:
         return start
+    if (named := _with_index_names(start, rows[0], may_replace=False)) is not start:
+        return named
     for count in range(1, _MOST_FURTHER_HEADERS + 1):
         heads, below = rows[:count], [row.cells for row in rows[count:]]
         if len(below) < 2 or any(_BEGINS_AS_A_NUMBER.match(cell) for cell in heads[-1].cells):
@@ -102,7 +114,8 @@ def with_further_headers(start: Start, top: list[Row]) -> Start:
                 for cells in islice(zip_longest(start.header, *(row.cells for row in heads), fillvalue=""), start.width)
             ]
             notes = (f"Line {row.line} is part of the header." for row in heads)
-            return start._replace(lines_above=heads[-1].last_line, header=names, notes=(*start.notes, *notes))
+            start = start._replace(lines_above=heads[-1].last_line, header=names, notes=(*start.notes, *notes))
+            return _with_index_names(start, rows[count], may_replace=True)
     return start
 
 
@@ -125,8 +138,23 @@ def _has_row_names(rows: list[Row], named: int) -> bool:
         all(len(row.cells) == named + 1 for row in rows)
         and any(row.cells[-1] for row in rows)
         and len(firsts) == len(rows)
-        and all(cell.isdecimal() or not is_number(cell) for cell in firsts)
+        and (_are_quoted(rows) or all(cell.isdecimal() or not is_number(cell) for cell in firsts))
     )
+
+
+def _are_quoted(rows: list[Row]) -> bool:
+    """As R quotes row names, even those such as 7.1 for a copy of row 7."""
+    return all(row.is_quoted and _ROW_NUMBER.fullmatch(row.cells[0]) for row in rows)
+
+
+def _with_index_names(start: Start, row: Row, may_replace: bool) -> Start:
+    """Under several header rows, pandas names the index in a row that is otherwise blank."""
+    header, names = start.header or [], trimmed(row.cells)
+    is_free = may_replace or not any(header[: len(names)])
+    if not is_free or not all(names) or len(names) > start.width / 2 or any(map(is_number, names)):
+        return start
+    notes = (*start.notes, f"Line {row.line} is part of the header.")
+    return start._replace(lines_above=row.last_line, header=[*names, *header[len(names) :]], notes=notes)
 
 
 def _is_subheading(cells: list[str], below: list[list[str]]) -> bool:

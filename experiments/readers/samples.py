@@ -54,6 +54,7 @@ class Samples:
     label_column: str | None = None  # where X holds it
     about: pd.DataFrame | None = None  # a row a sample, in which its subject or group may be named
     group_column: str | None = None  # the column of `about` that gives the groups
+    dates: tuple[str, ...] = ()  # the columns that the file declares to be dates, and the user not to be features
 
 
 @contextmanager

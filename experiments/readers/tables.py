@@ -13,10 +13,23 @@ from experiments.readers.headers import is_count, is_number
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
-from spiking.columns import as_text, column_key, counterparts, find_column, find_columns, numbered, position_of
+from spiking.column_values import are_resampled_rows
+from spiking.columns import (
+    as_numbers,
+    as_text,
+    column_key,
+    counterparts,
+    find_column,
+    find_columns,
+    number_in,
+    numbered,
+    position_of,
+)
 from spiking.table_encoder import TableEncoder
 
 _ROWS_TO_JUDGE = 10
+_ROWS_TO_COMPARE = 200
+_UNLIKELY = 0.01
 TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
 
 
@@ -65,15 +78,24 @@ def table_samples(
         notes += (f"Some rows have no label in {label!r}.",)
     X = table if separator is None else with_numbers(table, separator, verbatim)
     y = None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact)
-    # A data frame may keep its subjects in the index.
-    levels = [name for name in table.index.names if isinstance(name, str) and name not in table]
-    about = X.assign(**{name: table.index.get_level_values(name) for name in levels})
+    about = _with_index(X)
     about = about.drop(columns=[] if label is None else [label])
     return Samples(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
 
 
 def is_numbered(names: Any) -> bool:
     return list(names) == numbered(len(names))
+
+
+def _with_index(table: pd.DataFrame) -> pd.DataFrame:
+    """A data frame may keep its subjects in the index. Rows that R has resampled get the name of their original."""
+    levels: dict[str, str | int] = {name: name for name in table.index.names if isinstance(name, str)}
+    if table.index.names == [None] and not table.index.is_unique:
+        levels = {"": 0}
+    table = table.assign(**{name: table.index.get_level_values(n) for name, n in levels.items() if name not in table})
+    if list(table).count("") == 1 and are_resampled_rows(numbers := as_numbers(table[""])[0]):
+        return table.assign(**{"": np.floor(numbers)})
+    return table
 
 
 def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[str]]:
@@ -120,15 +142,38 @@ def _check_first_row(cells: pd.DataFrame, label: str | int | None) -> None:
     advice = "If it is, give that name as --label." if is_first else "Remove it or, if it is a sample, move it down."
     if label is not None:
         labels = cells[find_column(cells, label)]
-        counts = labels.value_counts()
-        if labels.iloc[0] and counts[labels.iloc[0]] == 1 and (counts == 1).sum() == 1 and counts.max() > 5:
-            raise ValueError(f"{doubt} no other row has the label {labels.iloc[0]!r}. {advice}")
+        is_alone = labels.iloc[0] and labels.iloc[0] not in set(labels.iloc[1:])
+        if is_alone and len(cells) > 5 and _is_unlike(cells.iloc[:_ROWS_TO_COMPARE].drop(columns=labels.name)):
+            cause = f"it is unlike the other rows, and alone has the label {labels.iloc[0]!r}"
+            raise ValueError(f"{doubt} {cause}. {advice}")
     numbers = cells.iloc[0].map(is_number).to_numpy(bool)
     if not is_first and len(cells) > _ROWS_TO_JUDGE and numbers.sum() > 1 and is_count(cells.iloc[0, numbers].tolist()):
         below = cells.iloc[1 : _ROWS_TO_JUDGE + 1, numbers].to_numpy().ravel()
         has_new_word = (cells.iloc[1:, ~numbers] != cells.iloc[0, ~numbers].to_numpy()).all().any()
         if (has_new_word or numbers.sum() > 2) and np.mean(["." in cell or "," in cell for cell in below]) > 0.5:
             raise ValueError(f"{doubt} it counts the columns. {advice}")
+
+
+def _is_unlike(cells: pd.DataFrame) -> bool:
+    """Whether the first row holds names of columns, and not just the values of a rare class."""
+    first = cells.iloc[0].to_numpy()
+    texts = cells.loc[:, [is_number(cell) for cell in first]]
+    if texts.empty:
+        is_new, repeats = (cells.iloc[1:] != first).all(), cells.nunique() <= len(cells) / 2
+        return bool(repeats.any() and is_new[repeats.to_numpy()].all())
+    values = texts.map(lambda cell: number_in(cell.replace(",", ".").replace("−", "-"))).astype(float)
+    head, below = values.iloc[0].to_numpy(), values.iloc[1:]
+    if len(head) > 1 and len(set(head)) == 1:
+        return False
+    is_whole = texts.map(lambda cell: cell.lstrip("-−").isdecimal()).to_numpy(bool)
+    if is_whole[0].all() and is_whole.mean(axis=0).prod() < _UNLIKELY:
+        return True
+    # Wavelengths, times and channels rise or fall from column to column.
+    is_ordered = np.abs(np.sign(np.diff(values.to_numpy())).sum(axis=1)) == len(head) - 1
+    low, high = below.min().to_numpy(), below.max().to_numpy()
+    is_far = np.maximum(head - high, low - head) > 3 * (high - low)
+    stands_out = (len(head) > 5 and not is_ordered[1:].any()) or (len(head) > 2 and is_far.mean() > 0.5)
+    return bool(is_ordered[0] and stands_out)
 
 
 def _first_row(table: pd.DataFrame) -> str:

@@ -222,3 +222,21 @@ def test_limits_count_what_a_file_unpacks_to(tmp_path, monkeypatch):
         assert path.stat().st_size < 50_000
         with pytest.raises(TooLargeError):
             load_dataset(path, "y")
+
+
+def test_fields_of_one_name_are_all_read(tmp_path):
+    fields = {"pre": {"rate": X[:, 0]}, "post": {"rate": X[:, 1]}, "w": X[:, 2], "y": Y}
+    scipy.io.savemat(tmp_path / "a.mat", {"s": fields})
+    dataset = load_dataset(tmp_path / "a.mat")
+    np.testing.assert_array_equal(dataset.X, X)
+    assert dataset.feature_names.tolist() == ["s.pre.rate", "s.post.rate", "w"]
+
+
+def test_an_arff_date_is_no_feature_in_any_format(tmp_path):
+    header = "@relation r\n@attribute a real\n@attribute t date yyyyMMdd\n@attribute y {0,1}\n@data\n"
+    (path := tmp_path / "a.arff").write_text(
+        header + "".join(f"{n}.5,2020011{n // 3},{n // 3 % 2}\n" for n in range(12))
+    )
+    dataset = load_dataset(path)
+    assert (dataset.feature_names.tolist(), len(set(dataset.groups))) == (["a"], 4)
+    assert load_dataset(path, numeric="t").feature_names.tolist() == ["a", "t"]

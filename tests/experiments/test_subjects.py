@@ -6,7 +6,7 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
-from experiments import load_dataset
+from experiments import Dataset, load_dataset
 from spiking import TableEncoder
 
 ROWS = np.arange(48)
@@ -24,6 +24,7 @@ def same_partition(groups, expected):
     [
         *("mouse", "Rat", "MONKEY", "animal_id", "subj", "Participant", "patient", "Subject.ID", "subjectid", "ID"),
         *("MouseName", "RatNo", "Animal #", "id_mouse", "subject_nr", "USUBJID", "fish", "sub", "donor mouse ID"),
+        *("subject_id.x", "Subject_ID_y", "# mouse", "#subject", "NameOfAnimal", "subject_alias", "RFID", "baboon"),
     ],
 )
 def test_a_subject_is_no_feature_and_gives_the_groups(name):
@@ -103,6 +104,13 @@ def test_a_word_for_an_animal_or_a_trial_may_head_an_ordinary_feature(name, colu
         ({"monkey": ["Y", "N"] * 24}, "may name the animal", {"group": "monkey"}, 1),
         ({"mouse": KIND + 7}, "each class has a single 'mouse'", {"group": "none"}, 1),
         ({"mouse": [None, *ANIMAL[1:]]}, "only some rows", {"group": "none"}, 1),
+        ({"session": [None, *ANIMAL[1:]]}, "the session in only some rows", {"group": "none"}, 1),
+        ({"focal_animal": ["Ada", "Bo", "Cy"] * 16}, "may name the animal", {"group": "focal_animal"}, 1),
+        ({"signer_inferred": ROWS % 12}, "may name the animal", {"group": "signer_inferred"}, 1),
+        ({"subject.1": ROWS % 3}, "may name the animal", {"ignore": "subject.1"}, 1),
+        ({"person": ["Bride", "Groom"] * 24}, "may name the animal", {"categorical": "person"}, 3),
+        ({"cell": [f"c{n}" for n in ANIMAL]}, "may name the animal", {"group": "cell"}, 1),
+        ({"tree": ANIMAL}, "may name the animal", {"numeric": "tree"}, 2),
         ({"petals": ROWS + 1}, "may number the rows", {"numeric": "petals"}, 2),
         ({"petals": ROWS + 1}, "may number the rows", {"ignore": "petals"}, 1),
     ],
@@ -179,3 +187,75 @@ def test_the_objects_of_a_matrix_may_be_called_after_animals():
 
 def test_an_encoder_reads_the_columns_that_it_was_fitted_on():
     assert TableEncoder.of_numbers(["mouse"]).transform(TABLE.assign(Mouse=ANIMAL)).ravel().tolist() == list(ANIMAL)
+
+
+def test_a_category_is_kept_however_well_it_predicts():
+    codes = np.array(list("abcdefghijkl"))[ANIMAL]
+    for name in ("species", "diet", "animal_type"):
+        assert load_dataset(TABLE.assign(**{name: codes}), "kind").X.shape[1] == 1 + 12
+    assert load_dataset(TABLE.assign(odour=np.where(ROWS < 8, "none", codes)), "kind").X.shape[1] == 1 + 11
+    # Where one class is very rare, most values of any column hold a single class.
+    assert load_dataset(TABLE.assign(colour=codes, kind=ROWS == 5), "kind").X.shape[1] == 1 + 12
+
+
+def test_an_encoder_that_is_given_the_classes_asks_too():
+    with pytest.raises(ValueError, match="'cell' may name"):
+        TableEncoder("kind").fit(TABLE.assign(cell=[f"c{n}" for n in ANIMAL]), KIND)
+
+
+def test_sessions_are_found_despite_a_stray_cell_and_without_a_name(tmp_path):
+    TABLE.set_index(ANIMAL + 5).to_csv(tmp_path / "numbers.csv")
+    (named := TABLE.set_axis([f"K{n}" for n in ANIMAL])).to_csv(tmp_path / "names.csv")
+    for data in (
+        TABLE.assign(session=ANIMAL, kind=np.where(ROWS == 5, 0, KIND)),
+        TABLE.assign(day=[f"1/{n + 1}/20" for n in ANIMAL]),
+        TABLE.assign(who=[f"mouse_{n}" if n else "pilot" for n in ANIMAL]),
+        named,
+        *tmp_path.iterdir(),
+    ):
+        dataset = load_dataset(data, "kind")
+        assert dataset.X.shape[1] == 1
+        assert same_partition(dataset.groups, ANIMAL)
+
+
+def test_animals_numbered_from_zero_with_uneven_rows_are_asked_about():
+    fish = np.random.default_rng(0).permutation(np.repeat(np.arange(10), [1, 1, 2, 3, 4, 4, 5, 6, 8, 14]))
+    with pytest.raises(ValueError, match="'fish' may name"):
+        load_dataset(TABLE.assign(fish=fish, kind=fish % 2), "kind")
+
+
+@pytest.mark.parametrize("name", ["CAG_repeat_number", "correct_trial_number", "rewarded_trial_no", "sample_n"])
+def test_a_count_that_is_called_a_number_is_never_dropped(name):
+    counts = np.random.default_rng(0).integers(15, 60, 200)
+    table = pd.DataFrame({name: counts, "mass": np.sin(counts), "kind": counts > 36})
+    dataset = load_dataset(table, "kind")
+    assert (dataset.X[:, 0].tolist(), dataset.groups) == (counts.tolist(), None)
+    for sorted_name in (name, "worm_number", "PT"):
+        with pytest.raises(ValueError, match="--numeric"):
+            load_dataset(table.sort_values(name).rename(columns={name: sorted_name}), "kind")
+    assert load_dataset(TABLE.assign(**{name: ROWS % 6 + 1}), "kind").X.shape[1] == 1
+
+
+def test_names_with_few_rows_each_are_left_out_without_a_question():
+    table = TABLE.assign(name=[chr(97 + n // 2) * 4 for n in ROWS])
+    assert same_partition(load_dataset(table, "kind").groups, ROWS // 2)
+    dataset = load_dataset(table.assign(kind=ROWS % 2), "kind")
+    assert (dataset.X.shape[1], dataset.groups) == (1, None)
+    assert load_dataset(table.assign(name=[None, *table["name"][1:]]), "kind").X.shape[1] == 1
+
+
+def test_a_doubt_about_a_vector_beside_the_samples_can_be_settled(tmp_path):
+    np.savez(path := tmp_path / "a.npz", X=TABLE.to_numpy(), y=KIND, mice=ANIMAL)
+    with pytest.raises(ValueError, match="--group 'mice'; if not, --group none"):
+        load_dataset(path)
+    assert same_partition(load_dataset(path, group="mice").groups, ANIMAL)
+    assert load_dataset(path, ignore="mice").groups is load_dataset(path, group="none").groups is None
+    with pytest.raises(ValueError, match="no column 'rats'"):
+        load_dataset(path, ignore="rats")
+
+
+def test_a_dataset_does_not_take_a_subject_for_a_feature():
+    table = TABLE.assign(mouse=ANIMAL).drop(columns="kind")
+    with pytest.raises(ValueError, match=r"'mouse'.*load_dataset"):
+        Dataset("d", table, KIND).split(0)
+    assert Dataset("d", table[["mass"]], KIND).split(0).X_train.shape[1] == 1

@@ -274,3 +274,29 @@ def test_a_second_header_of_numbers_is_refused_by_line(read, tmp_path):
 def test_decimal_commas_between_commas_are_not_taken_for_row_names(read):
     with pytest.raises(ValueError, match="line 2 has 3 cells"):
         read("x,kind\n12,5,a\n7,25,b\n")
+
+
+def test_a_first_row_is_judged_by_its_numbers_and_not_by_a_rare_label(read):
+    rows = "".join(f"{n % 5}.5,{n % 3}.25,{n % 4}.75,{'ab'[n % 2]}\n" for n in range(20)) + "1.5,1.5,1.5,last\n"
+    for second in ("10,20,40", "400.5,410.5,420.5"):
+        with pytest.raises(ValueError, match="line 2 may be a second header"):
+            read(f"u,v,w,kind\n{second},class\n{rows}")
+    for sample in ("0.5,1.25,2.75", "90.5,70.25,80.75", "0,0,0"):
+        assert read(f"u,v,w,kind\n{sample},rare\n{rows}").y[0] == "rare"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"u","v","kind"\n"9",1,2,"a"\n"21",3,5,"b"\n"34",1,2,"a"\n',
+        '"u" "v" "kind"\n"1" 1 2 "a"\n"2" 3 5 "b"\n"1.1" 1 2 "a"\n',
+        ",m,m,kind\n,u,v,\ntrial,,,\n0,1,2,a\n1,3,5,b\n2,1,2,a\n",
+        ",m,m,k\n,u,v,kind\ntrial,,,\n0,1,2,a\n1,3,5,b\n2,1,2,a\n",
+        "# u v kind\n1 2 a\n3 5 b\n1 2 a\n",
+        "# kind,u,v\na,1,2\nb,3,5\na,1,2\n",
+    ],
+    ids=repr,
+)
+def test_the_headers_of_r_pandas_and_numpy_are_read(read, text):
+    dataset = read(text)
+    assert (dataset.X.tolist(), dataset.y.tolist()) == ([[1, 2], [3, 5], [1, 2]], list("aba"))
