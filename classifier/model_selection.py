@@ -24,6 +24,8 @@ _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 2000, 50
 _SOFTMAX_POWERS, _HINGE_POWERS, _UNTESTED_POWER = range(-1, 5), (0, -1, 1, -2, 2), 2
 # A larger C learns more slowly, so it must lower the Brier score by this share and this amount.
 _RELATIVE_GAIN, _ABSOLUTE_GAIN = 1e-3, 1e-4
+# From this power on, which is seldom needed, it must also do so by a standard error.
+_DOUBTED_POWER = 2
 # The score can rise before it falls, so only a large problem, in values × classes, stops at such a rise.
 _OVERFITTED, _LARGE = 1.02, 2e7
 _PAIRS_SAMPLED, _LEAST_RECURRENCE = 300, 0.01
@@ -63,32 +65,46 @@ class _Tested(NamedTuple):
     """How one choice fares on the held-out samples."""
 
     choice: Choice
-    brier: float
+    briers: Floats
     mistaken: Floats
     weights: Floats
     copies: Floats
 
     @classmethod
     def of(cls, choice: Choice, folds: list[_Fold], learn: Learn) -> _Tested:
-        briers, mistaken = np.zeros(len(_TEMPERATURES)), []
+        by_fold, mistaken = [], []
         for fold in folds:
             scores = fold.scores(learn, choice.C, "softmax" if choice.loss == "softmax" else "hinge")
             mistaken.append(scores.argmax(axis=1) != fold.y)
             errors = np.exp((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURES[:, None, None])
             errors /= errors.sum(axis=2, keepdims=True)
             errors[:, np.arange(len(fold.y)), fold.y] -= 1
-            briers += np.einsum("tkc,tkc->tk", errors, errors) @ fold.weights
+            by_fold.append(np.einsum("tkc,tkc->tk", errors, errors))
         weights, copies = np.concatenate([f.weights for f in folds]), np.concatenate([f.copies for f in folds])
-        choice = choice._replace(temperature=float(_TEMPERATURES[briers.argmin()]))
-        return cls(choice, briers.min() / weights.sum(), np.concatenate(mistaken).astype(float), weights, copies)
+        briers = np.hstack(by_fold)
+        best = (briers @ weights).argmin()
+        choice = choice._replace(temperature=float(_TEMPERATURES[best]))
+        return cls(choice, briers[best], np.concatenate(mistaken).astype(float), weights, copies)
+
+    @property
+    def brier(self) -> float:
+        return float(np.average(self.briers, weights=self.weights))
 
     @property
     def error(self) -> float:
         return float(np.average(self.mistaken, weights=self.weights))
 
+    def scores_better_than(self, other: _Tested, standard_errors: float) -> bool:
+        is_notable = self.brier < other.brier * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN
+        return is_notable and self._is_positive(other.briers - self.briers, standard_errors)
+
     def is_surely_worse_than(self, mistaken: Floats) -> bool:
-        excess = self.weights * (self.mistaken - mistaken)
-        return bool(excess.sum() > (1 + 1e-9) * _STANDARD_ERRORS * np.sqrt(np.square(excess) @ (1 / self.copies)))
+        return self._is_positive(self.mistaken - mistaken, _STANDARD_ERRORS)
+
+    def _is_positive(self, differences: Floats, standard_errors: float) -> bool:
+        """Whether their weighted mean is that far above 0."""
+        parts = self.weights * differences
+        return bool(parts.sum() > (1 + 1e-9) * standard_errors * np.sqrt(np.square(parts) @ (1 / self.copies)))
 
 
 def choose(
@@ -121,7 +137,7 @@ def choose(
     best, best_power = None, 0
     for power in _in_time(_SOFTMAX_POWERS, budget):
         found = tested(Choice(10.0 ** (scale + power), "softmax"))
-        if best is None or found.brier < best.brier * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN:
+        if best is None or found.scores_better_than(best, standard_errors=float(power >= _DOUBTED_POWER)):
             best, best_power = found, power
         if is_large and found.brier > _OVERFITTED * best.brier:
             break
