@@ -20,7 +20,7 @@ def given_to_the_code(model: SpikingClassifier, X: Any) -> Any:
 
 
 def describe_model_bounds(
-    model: SpikingClassifier, X: Any, X_test: Any, rows: Any = None, names: Sequence[Any] | None = None
+    model: SpikingClassifier, X: Any, y: Any, X_test: Any, rows: Any = None, names: Sequence[Any] | None = None
 ) -> list[str]:
     """`describe_bounds`, from what the model takes. Front ends have no bounds; support objects saturate by design."""
     if model.front_end_ is not None or isinstance(model.learner_, SupportObjectClassifier):
@@ -28,16 +28,22 @@ def describe_model_bounds(
     if isinstance(model.preprocessing_, TableEncoder):
         names = model.preprocessing_.get_feature_names_out().tolist()
     inputs, test_inputs = (given_to_the_code(model, samples) for samples in (X, X_test))
-    return describe_bounds(model.code_, inputs, names, test_inputs, rows)
+    return describe_bounds(model.code_, inputs, names, test_inputs, rows, y)
 
 
 def describe_bounds(
-    code: SpikeCode, X: Any = None, names: Sequence[Any] | None = None, X_test: Any = None, rows: Any = None
+    code: SpikeCode,
+    X: Any = None,
+    names: Sequence[Any] | None = None,
+    X_test: Any = None,
+    rows: Any = None,
+    y: Any = None,
 ) -> list[str]:
     """Which training values were set aside as extreme, and what share of the test values saturated.
 
-    X and `X_test` are what the fitted code is given, and either may be None. `names` are their columns'. If X is a
-    part of the user's data, `rows` holds the place there of each of its rows, from 0. The sentences count from 1.
+    X and `X_test` are what the fitted code is given, and either may be None. `names` are their columns', and y the
+    classes of X. If X is a part of the user's data, `rows` holds the place there of each of its rows, from 0.
+    The sentences count from 1.
     """
     notes = []
     if X is not None and len((places := code.saturated(X))[0]):
@@ -47,6 +53,11 @@ def describe_bounds(
             f"Set aside {_counted(len(extreme), 'training value')} as extreme, in {_numbered('row', numbers)} of "
             f"{_columns(columns, names)}. Such values saturate, and do not stretch the bounds."
         )
+        if y is not None and len(faulty := code.faulty_rows(X, y)):
+            numbers = np.sort(faulty if rows is None else np.asarray(rows)[faulty]) + 1
+            notes.append(
+                f"The Hebbian and exact learners leave out {_numbered('row', numbers)}, extreme in most columns."
+            )
     if X_test is not None and len(columns := code.saturated(X_test)[1]):
         share = code.saturated_share(X_test)
         shown = f"{share:.1%}" if share >= 0.001 else "Less than 0.1%"

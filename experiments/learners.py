@@ -18,6 +18,7 @@ from classifier.margins import Floats
 from classifier.near_ties import TiedClassesWarning
 from spiking import LatencyCode, RankOrderCode, SpikeCode
 from spiking.rate_code import PoissonRateCode
+from spiking.training import fit_options
 
 CODES: dict[str, type[SpikeCode]] = {"latency": LatencyCode, "rank": RankOrderCode, "rate": PoissonRateCode}
 LEARNERS: dict[str, Callable[[], Any]] = {
@@ -41,14 +42,14 @@ class Fit(NamedTuple):
         return getattr(self.model, "learner_", self.model)
 
 
-def timed_fit(model: Any, X: Any, y: NDArray[Any]) -> Fit:
+def timed_fit(model: Any, X: Any, y: NDArray[Any], **options: Any) -> Fit:
     """Fit a learner or a whole network. A failure is a result, not an exception."""
     began = perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         for category in _REASONS:
             warnings.simplefilter("always", category)
         try:
-            model.fit(X, y)
+            model.fit(X, y, **options)
         except (ValueError, MemoryError) as error:
             return Fit(None, perf_counter() - began, str(error))
     reasons = (str(warning.message) for warning in caught if warning.category in _REASONS)
@@ -75,13 +76,19 @@ def make_learner(name: str, parameters: Mapping[str, Any]) -> Any:
 class Calibration:
     """One calibration set, which keeps each learner's fit.
 
-    Each learner takes those of the `parameters` that it has.
+    Each learner takes those of the `parameters` that it has, and those with a loss the samples' `weights`.
     """
 
     def __init__(
-        self, values: Floats, labels: NDArray[Any], C: float, seed: int, parameters: Mapping[str, Any] | None = None
+        self,
+        values: Floats,
+        labels: NDArray[Any],
+        C: float,
+        seed: int,
+        parameters: Mapping[str, Any] | None = None,
+        weights: Floats | None = None,
     ) -> None:
-        self.values, self.labels = values, labels
+        self.values, self.labels, self.weights = values, labels, weights
         self._parameters = {"C": C, "random_state": seed, **(parameters or {})}
         self._fits: dict[str, Fit] = {}
 
@@ -102,7 +109,8 @@ class Calibration:
         """`train` fits the learner inside a network whose training values are these."""
         if train or name not in self._fits:
             learner = self.unfitted(name)
-            self._fits[name] = train(learner) if train else timed_fit(learner, self.values, self.labels)
+            options = fit_options(learner, self.weights if name in WITH_A_LOSS else None, None)
+            self._fits[name] = train(learner) if train else timed_fit(learner, self.values, self.labels, **options)
         return self._fits[name]
 
     @cached_property

@@ -65,7 +65,7 @@ def predict_file(model: SpikingClassifier, data: Any, request: Request) -> Predi
         notes = (*samples.notes, *_unused(like, samples), *describe_silences(encoder, samples.X), *predictions.notes)
         inputs = _model_input(model, samples.X)
         plain = inputs if model.preprocessing_ is not None else np.asarray(inputs)
-        notes += tuple(describe_model_bounds(model, None, plain, names=getattr(model, "feature_names_in_", None)))
+        notes += tuple(describe_model_bounds(model, None, None, plain, names=getattr(model, "feature_names_in_", None)))
     return predictions._replace(notes=notes)
 
 

@@ -29,6 +29,7 @@ from spiking.spike_bins import SILENT, Bins, row_by_row
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 
 _DENSE_COPIES = 6
+_MOST_FAULTY = 0.1
 
 
 class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
@@ -149,6 +150,19 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         """The rows and the columns of the values outside the bounds. Of the training set, these are the extreme."""
         rows, columns = self._outside(X)[0].nonzero()
         return rows, columns
+
+    def faulty_rows(self, X: ArrayLike, y: ArrayLike) -> Integers:
+        """The few training rows that are extreme in most of their features, as one typed in another unit is.
+
+        Saturated, such a row would be learnt as a corner of the range. A class never loses half of its rows this way.
+        """
+        if not self.extreme_.any():
+            return np.empty(0, dtype=np.intp)
+        classes = np.unique(np.ravel(y), return_inverse=True)[1]
+        hits = np.bincount(self.saturated(X)[0], minlength=len(classes))
+        faulty = hits > max(2, np.count_nonzero(self.high_ > self.low_) / 2)
+        faulty &= (2 * np.bincount(classes, faulty) < np.bincount(classes))[classes]
+        return np.flatnonzero(faulty & (faulty.mean() <= _MOST_FAULTY))
 
     def saturated_share(self, X: ArrayLike) -> float:
         """The share of the known values that lie outside the bounds."""

@@ -331,6 +331,8 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             else:
                 samples = preprocessing.fit_transform(X, y)
             code.fit(samples, y, sample_weight)
+            if method == "fit" and isinstance(learner, MarginClassifier):
+                options["sample_weight"] = training.without_faulty_rows(code, samples, y, sample_weight)
             if isinstance(learner, AdaptiveClassifier) and code.bounds is None and not code.recorded_:
                 inputs = _own_array(samples)
             if self.learn_in_network:

@@ -52,6 +52,15 @@ def fit_options(learner: Any, sample_weight: Any, groups: Any) -> dict[str, Any]
     return {}
 
 
+def without_faulty_rows(code: SpikeCode, samples: Samples, y: ArrayLike, sample_weight: Any = None) -> Any:
+    """The weights of the samples that `code` was fitted to, with 0 for its `faulty_rows`."""
+    if not len(faulty := code.faulty_rows(samples, y)):
+        return sample_weight
+    weights = checked_weights(sample_weight, len(np.ravel(y)))
+    weights[faulty] = 0
+    return weights
+
+
 def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
     """For a learner that has no loss to weigh: each sample, as many times as its weight says."""
     X, y = indexable(X, column_or_1d(y))

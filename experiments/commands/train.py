@@ -50,7 +50,7 @@ def train(
     timing = options.timing(sigma, tau, window, source.dataset.window_ms)
     model = Design(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss).train(source)
     tested = source.samples.test
-    options.say(describe_model_bounds(model, source.samples.X, None if tested is None else tested.X))
+    options.say(describe_model_bounds(model, source.samples.X, source.dataset.y, None if tested is None else tested.X))
     options.say(describe_choice(model))
     out.parent.mkdir(parents=True, exist_ok=True)
     model.save(out, keep_samples)

@@ -140,11 +140,14 @@ def calibrate(
     network = recipe.network(samples, tau_ms, SpikeNetClassifier(), **changes, learn_in_network=False)
     probe = network.fit(split.X_train, split.y_train)
     values, parameters = probe.training_values(split.X_train), recipe.learner_parameters(samples)
+    weights = None
+    if probe.front_end_ is None:
+        weights = training.without_faulty_rows(probe.code_, given_to_the_code(probe, split.X_train), split.y_train)
     if choice is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
         # The exact optimizer has just the parameters of the problem, which the Hebbian rule shares.
         chooser = make_learner("exact", parameters | {"C": recipe.C, "random_state": samples.seed})
-        choice = chooser.choose_settings(values, split.y_train, groups=samples.groups)
-    return probe, Calibration(values, split.y_train, choice["C"], samples.seed, parameters | choice), choice
+        choice = chooser.choose_settings(values, split.y_train, weights, samples.groups)
+    return probe, Calibration(values, split.y_train, choice["C"], samples.seed, parameters | choice, weights), choice
 
 
 def network_with(
@@ -189,7 +192,9 @@ def _bounds_columns(model: SpikingClassifier, samples: Samples) -> Row:
     return {
         "extreme_values": int(code.extreme_.sum()),
         "saturated": code.saturated_share(X_test),
-        "notes": describe_bounds(code, X, names, rows=samples.train_rows) if code.extreme_.any() else [],
+        "notes": describe_bounds(code, X, names, rows=samples.train_rows, y=samples.split.y_train)
+        if code.extreme_.any()
+        else [],
     }
 
 

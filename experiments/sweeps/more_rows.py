@@ -23,7 +23,10 @@ def gain_from_more_rows(samples: Samples, calibration: Calibration, test_values:
     borrowed, kept = random_partition(y, groups if len(np.unique(groups)) < len(y) else None, size, samples.seed)
     values = np.vstack([calibration.values, test_values[borrowed]])
     labels = np.append(calibration.labels, samples.split.y_test[borrowed])
-    learner = timed_fit(calibration.unfitted("hebbian").set_params(**_ROUGHLY), values, labels).learner
+    weights = None if calibration.weights is None else np.append(calibration.weights, np.ones(len(borrowed)))
+    learner = timed_fit(
+        calibration.unfitted("hebbian").set_params(**_ROUGHLY), values, labels, sample_weight=weights
+    ).learner
     if learner is None or not len(kept):
         return {}
     (scoring,) = Scoring.of([y[kept]], [groups[kept]], samples.scoring.balanced, samples.scoring.stray)

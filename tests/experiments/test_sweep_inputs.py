@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from sklearn.preprocessing import StandardScaler
 
+from classifier import ExactClassifier
 from experiments import Dataset, load_dataset, sweep
 from experiments.sweeps.digest import digest
+from spiking import SpikingClassifier
 
 QUICK = {"code": "latency", "learner": "hebbian", "C": 1, "seeds": 1, "engine": "analytic", "n_jobs": 1}
 
@@ -46,3 +49,14 @@ def test_a_run_names_the_extreme_value_and_gives_the_share_that_saturated(capsys
     outside = np.mean((X[test] < others.min(axis=0)) | (X[test] > others.max(axis=0)))
     assert results["saturated"].iloc[-1] == pytest.approx(outside, abs=0.007) and outside > 0.007
     assert "of the test values lay outside" in str(digest(results, 0.01))
+
+
+def test_a_row_in_another_unit_is_left_out_as_a_script_leaves_it_out():
+    X, y = load_iris(return_X_y=True)
+    typed = X[::2].copy()
+    typed[2] *= 10
+    data = Dataset("typed", typed, y[::2], test=(X[1::2], y[1::2]))
+    results = sweep(data, sigma=16, code="latency", learner="exact", C=100, seeds=1, engine="analytic", n_jobs=1)
+    model = SpikingClassifier(learner=ExactClassifier(100)).fit(typed, y[::2])
+    without = ExactClassifier(100).fit(model.code_.transform(np.delete(typed, 2, axis=0)), np.delete(y[::2], 2))
+    assert results["objective"].iloc[0] == pytest.approx(without.objective_) == model.learner_.objective_

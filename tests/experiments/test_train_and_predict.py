@@ -105,6 +105,7 @@ def test_a_mistyped_row_is_named_and_costs_nothing(train, run, capsys):
     said = capsys.readouterr().err
     assert said.count("as extreme, in row 3 of") == said.count("inside the training data") == 2
     assert said.count("of the test values lay outside the bounds") == 3
+    assert said.count("leave out row 3,") == 2
     assert spiking.load("model.npz").score(flowers[1::2], flowers["target"][1::2]) > 0.93
 
 
