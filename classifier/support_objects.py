@@ -162,7 +162,7 @@ class SupportObjectClassifier(ObjectClassifier):
         # Two neurons share the SVM's weight vector, so eq. 5 prices it at half as much.
         C = check_positive("C", self.C, allow_infinite=True) / 2
         tol = check_positive("tol", self.tol)
-        return DualProgramme(C) if self.method == "exact" else HebbianClassifier(C, loss="hinge", tol=tol)
+        return DualProgramme(C) if self.method == "exact" else HebbianClassifier(C, tol=tol)
 
     @property
     def coef_(self) -> Floats:

@@ -90,6 +90,14 @@ def test_weights_and_scores_work_behind_a_front_end(digits, learner):
     np.testing.assert_array_equal(model.predict_proba(images).argmax(axis=1), model.predict(images))
 
 
+def test_the_learner_behind_a_front_end_refuses_to_learn_on_and_keeps_its_classes(digits):
+    images, y = digits[0][:30].reshape(-1, 8, 8), digits[1][:30]
+    model = SpikingClassifier(front_end=SpikeNetFrontEnd("classic", progress=False)).fit(images, y)
+    with pytest.raises(ValueError, match="cannot go on learning"):
+        model.learner_.partial_fit(model.training_values(images[:1]), y[:1])
+    assert len(model.classes_) == 10
+
+
 def test_a_learner_without_a_loss_refuses_fractions_of_a_sample(raw_wine):
     with pytest.raises(ValueError, match="whole numbers"):
         SpikingClassifier(learner=KappaNuClassifier()).fit(*raw_wine, sample_weight=np.full(178, 0.5))
