@@ -31,8 +31,9 @@ def dataset_raster(
         model = design.for_features(split.X_train, split.y_train, bounds, dataset.window_ms is not None)
     model.fit(split.X_train, split.y_train, groups=None if groups is None else groups[partition.train])
     if say is not None:
-        notes = describe_model_bounds(model, *split[::2], split.X_test, partition.train, dataset.feature_names)
-        say([*notes, *describe_choice(model)])
+        if not dataset.dissimilarities:  # the potentials of support objects saturate by design
+            say(describe_model_bounds(model, *split[::2], split.X_test, partition.train, dataset.feature_names))
+        say(describe_choice(model))
     ax = model.simulate(split.X_test[[sample]]).plot_raster()
     ax.set_title(f"Test sample of class {split.y_test[sample]}\n{design}", pad=32, parse_math=False)
     return ax

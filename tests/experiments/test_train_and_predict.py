@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import spiking
 from classifier import HebbianClassifier
-from experiments import load_dataset
+from experiments import Dataset, load_dataset
 from experiments.example import dataset_raster
 from experiments.networks import Design
 
@@ -219,3 +219,10 @@ def test_a_raster_draws_labels_as_text_and_not_as_mathematics():
     ax = dataset_raster(dataset, 0, Design(1, 16, engine="analytic"))
     ax.figure.canvas.draw()
     assert r"$\nosuch$" in ax.get_title()
+
+
+def test_a_raster_does_not_call_the_potentials_of_support_objects_extreme():
+    X, y = make_blobs(40, centers=2, random_state=0)
+    matrix, said = Dataset("D", np.linalg.norm(X[:, None] - X, axis=2), y, dissimilarities=True), []
+    dataset_raster(matrix, 0, Design(1, 16, engine="analytic"), say=said.extend)
+    assert [note.split()[0] for note in said] == ["Chose"]
