@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
+from numpy.typing import NDArray
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from classifier.assignment import Problem, Start
 from classifier.calibration import DistinctSamples
@@ -148,6 +149,16 @@ def choose(
     return hinge.choice if best.is_surely_worse_than(hinge.mistaken) else best.choice
 
 
+def stratified_folds(
+    y: NDArray[Any], groups: Integers | None, count: int, seed: int
+) -> list[tuple[Integers, Integers]]:
+    """The rows to learn and to test in each fold. Groups stay whole, and a rare class may miss some folds."""
+    splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(splitter.split(y, y, groups))
+
+
 def _in_time(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
     """The first, and as many more as the time allows."""
     for candidate in candidates:
@@ -181,10 +192,8 @@ def _dealt_by_group(samples: DistinctSamples, groups: Integers, rng: np.random.G
     count = min(_FOLDS, len(np.unique(groups)), int(np.bincount(y).max()))
     if count < 2:
         return np.empty((0, len(samples.y)))
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=int(rng.integers(2**31)))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return np.array([samples.shares[rows[held]].sum(axis=0) for _, held in splitter.split(y, y, groups)])
+    folds = stratified_folds(y, groups, count, int(rng.integers(2**31)))
+    return np.array([samples.shares[rows[held]].sum(axis=0) for _, held in folds])
 
 
 def _folds(samples: DistinctSamples, held_shares: Floats) -> list[_Fold]:

@@ -18,6 +18,7 @@ from classifier.hebbian import HebbianClassifier
 from classifier.margins import Floats, Integers, Prototypes
 from classifier.object_base import ObjectClassifier
 from classifier.parameters import check_choice, check_count, check_positive, check_unused
+from classifier.probabilities import decision_values
 from classifier.rollback import all_or_nothing
 from classifier.support_programme import ProgrammeSolver, solve_support_programme
 from classifier.support_search import left_out_proximities, search_criterion, search_support, solve_pseudo_inverse
@@ -187,8 +188,7 @@ class SupportObjectClassifier(ObjectClassifier):
 
     def decision_function(self, X: Any) -> Floats:
         """The proximities; with two classes, the paper's C(x), positive for the second."""
-        proximities = self.proximities(X)
-        return proximities if proximities.shape[1] > 2 else proximities @ [-1, 1]
+        return decision_values(self.proximities(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of the largest proximity."""

@@ -122,6 +122,9 @@ class Dataset:
             X, X_test = X[:, partition.train], X_test[:, partition.train]
         return Split(X, X_test, y[partition.train], y_test)
 
+    def training_groups(self, partition: Partition) -> Integers | None:
+        return None if self.group_numbers is None else self.group_numbers[partition.train]
+
     @property
     def has_images(self) -> bool:
         return self.arrays.X_train.ndim > 2

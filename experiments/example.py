@@ -20,7 +20,7 @@ def dataset_raster(
 ) -> Axes:
     """Split and train as a sweep does, and draw test sample number `sample`. `say` is told what training did."""
     partition = dataset.partition(design.seed, train_size)
-    split, groups = dataset.take(partition), dataset.group_numbers
+    split = dataset.take(partition)
     if not 0 <= sample < len(split.y_test):
         raise ValueError(f"sample must be from 0 to {len(split.y_test) - 1}, got {sample}.")
     if dataset.has_images and design.front_end is not None:
@@ -29,7 +29,7 @@ def dataset_raster(
         design.check_no_front_end()
         split, bounds = dataset.as_inputs(split)
         model = design.for_features(split.X_train, split.y_train, bounds, dataset.window_ms is not None)
-    model.fit(split.X_train, split.y_train, groups=None if groups is None else groups[partition.train])
+    model.fit(split.X_train, split.y_train, groups=dataset.training_groups(partition))
     if say is not None:
         if not dataset.dissimilarities:  # the potentials of support objects saturate by design
             say(describe_model_bounds(model, *split[::2], split.X_test, partition.train, dataset.feature_names))

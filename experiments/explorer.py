@@ -28,8 +28,8 @@ class TauExplorer:
 
     def __init__(self, dataset: Dataset, model: SpikingClassifier | None = None, *, seed: int = 0) -> None:
         self._model = SpikingClassifier() if model is None else clone(model)
-        partition, groups = dataset.partition(seed), dataset.group_numbers
-        self.split, self._groups = dataset.take(partition), None if groups is None else groups[partition.train]
+        partition = dataset.partition(seed)
+        self.split, self._groups = dataset.take(partition), dataset.training_groups(partition)
         if self._model.front_end is None:
             self.split, bounds = dataset.as_inputs(self.split)
             code = self._model.code or LatencyCode(window=dataset.window_ms or defaults.WINDOW_MS)

@@ -14,7 +14,7 @@ from classifier.margin_learner import MarginClassifier
 from classifier.parameters import check_choice
 from classifier.ranges import shared_range
 from experiments import defaults
-from experiments.learners import CODES, LEARNERS, Calibration, with_parameters
+from experiments.learners import CODES, LEARNERS, Calibration, make_learner, with_parameters
 from experiments.readers.tables import is_numbered
 from experiments.source import Source
 from spiking import SpikeCode, SpikeNetFrontEnd, SpikingClassifier
@@ -45,8 +45,11 @@ class Design:
     def for_features(self, X: Any, y: NDArray[Any], bounds: Any, recorded: bool = False) -> SpikingClassifier:
         """An unfitted network for these numbers, which may be `recorded` spike times."""
         code, name = self._code(bounds).set_params(recorded=recorded), self._learner_name()
-        learner = Calibration(clone(code).fit_transform(X, y), y, defaults.C, self.seed).unfitted(name)
-        return SpikingClassifier(code, self._adjusted(with_parameters(learner, {"C": "auto"})), engine=self.engine)
+        if name == "kappa-nu-joint":  # its start depends on the coded samples
+            learner = Calibration(clone(code).fit_transform(X, y), y, defaults.C, self.seed).unfitted(name)
+        else:
+            learner = make_learner(name, {"C": "auto"})
+        return SpikingClassifier(code, self._adjusted(learner), engine=self.engine)
 
     def for_images(self, X: Any, y: NDArray[Any], bounds: Any) -> SpikingClassifier:
         """An unfitted network with the front end or, without one, an input neuron a pixel."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, train_test_split
+from sklearn.model_selection import train_test_split
 
 from classifier.margins import Integers
+from classifier.model_selection import stratified_folds
 
 _ORDERS_OF_GROUPS_TRIED = 200
 # What a rare class is given to learn from, if that is at most half of its rows and half of an even share.
@@ -38,11 +38,7 @@ def random_partition(
 
 def fold_partitions(y: NDArray[Any], groups: Integers | None, folds: int, seed: int) -> list[Partition]:
     """Cross-validation. Each row is tested once, unless its fold could then not learn some class."""
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    splitter = kind(folds, shuffle=True, random_state=seed)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        partitions = [Partition(*rows) for rows in splitter.split(y, y, groups)]
+    partitions = [Partition(*rows) for rows in stratified_folds(y, groups, folds, seed)]
     return [_with_every_class(rows, y, np.arange(len(y)) if groups is None else groups) for rows in partitions]
 
 

@@ -63,7 +63,7 @@ def class_scores(model: SpikingClassifier, bins: Bins) -> Floats:
         return _as_read_out(model, scores)
 
     layer = _layer(model)
-    stepped = bool(layer.conditions.lif or layer.conditions.equations or layer.conditions.noise.membrane_noise)
+    stepped = bool(layer.conditions.without_closed_form)
     labels = model.learner_.prototype_labels_
     trials = nonideal.simulate(model.engine if stepped else "analytic", layer, labels, bins, stepped)
     if stepped:

@@ -127,14 +127,15 @@ def fit_in_network(
         substrates.append(NetworkSubstrate(code, bins[rows], values[rows], centre, substeps))
         return substrates[-1]
 
-    if not isinstance(learner, HebbianClassifier) or learner.loss != "auto":
-        with runtime_device():
-            learner.fit_in(make, values, labels, **options)
-        return substrates[-1].lesson
-    # A hinge that collapses takes long to do so, and arrays find the same far sooner.
-    with warnings.catch_warnings(action="ignore"):
-        rehearsed = clone(learner).fit(values, labels, **options)
+    rehearsed = None
+    if isinstance(learner, HebbianClassifier) and learner.loss == "auto":
+        # A hinge that collapses takes long to do so, and arrays find the same far sooner.
+        with warnings.catch_warnings(action="ignore"):
+            rehearsed = clone(learner).fit(values, labels, **options)
+        learner.set_params(C=rehearsed.C_, loss=rehearsed.loss_)
     with runtime_device():
-        learner.set_params(C=rehearsed.C_, loss=rehearsed.loss_).fit_in(make, values, labels, **options)
-    learner.set_params(C=rehearsed.C, loss=rehearsed.loss).temperature_ = rehearsed.temperature_
+        learner.fit_in(make, values, labels, **options)
+    if rehearsed is not None:
+        learner.set_params(C=rehearsed.C, loss=rehearsed.loss)
+        learner.temperature_ = rehearsed.temperature_
     return substrates[-1].lesson

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from classifier.errors import TooLargeError
 from classifier.limits import check_memory
+from classifier.parameters import check_flag
 from spiking.files import written_whole
 from spiking.manifest import Packer, Unpacker
 from spiking.stored_fields import FORMAT
@@ -30,8 +31,7 @@ def save(model: Any, path: str | PathLike[str], keep_samples: bool = False) -> N
     Nearest-neighbour prototypes and support objects are the model itself, and are always stored.
     """
     check_is_fitted(model)
-    if not isinstance(keep_samples, bool | np.bool_):
-        raise ValueError(f"keep_samples must be True or False, got {keep_samples!r}.")
+    check_flag("keep_samples", keep_samples)
     packer = Packer(keep_samples)
     manifest = {"format": FORMAT, "hebbspike": version("hebbspike"), "model": packer.pack(model, "model")}
     # Given a name and not a file, NumPy would add a suffix.

@@ -55,9 +55,9 @@ class Samples:
     ) -> Iterator[Samples]:
         """One random split, or the folds of one cross-validation."""
         splits, classes = list(map(dataset.take, partitions)), np.unique(dataset.arrays.y_train)
-        groups, apart = dataset.group_numbers, dataset.test is not None
+        apart = dataset.test is not None
         tested = [np.arange(len(dataset.arrays.y_test)) if apart else partition.test for partition in partitions]
-        test_groups = dataset.test_group_numbers if apart else groups
+        test_groups = dataset.test_group_numbers if apart else dataset.group_numbers
         scorings = Scoring.of(
             [np.searchsorted(classes, split.y_test) for split in splits],
             [rows if test_groups is None else test_groups[rows] for rows in tested],
@@ -73,7 +73,7 @@ class Samples:
                 missing="silent" if dataset.has_missing else "error",
                 recorded=dataset.window_ms is not None,
                 feature_names=dataset.feature_names,
-                groups=None if groups is None else groups[partition.train],
+                groups=dataset.training_groups(partition),
                 seed=seed,
                 columns=columns | {"n_train": len(split[2]), "n_test": len(split[3])} | scoring.chance_errors(),
                 scoring=scoring,

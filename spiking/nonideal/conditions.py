@@ -49,6 +49,12 @@ class Conditions:
         return not any((*self.noise, *controls))
 
     @property
+    def without_closed_form(self) -> list[str]:
+        """The settings in use that only a simulation can follow."""
+        stepped = {"membrane_noise": self.noise.membrane_noise, "decision='lif'": self.lif, "equations": self.equations}
+        return [name for name, on in stepped.items() if on]
+
+    @property
     def substeps(self) -> int:
         noise, tau = self.noise, self.code.tau_ms_
         spread = min(noise.jitter or inf, noise.delay_spread or inf)

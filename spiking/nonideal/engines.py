@@ -35,12 +35,7 @@ _NUMBERS_A_SYNAPSE = 12
 
 
 def check_engine(engine: str, conditions: Conditions) -> None:
-    stepped = {
-        "membrane_noise": conditions.noise.membrane_noise,
-        "decision='lif'": conditions.lif,
-        "equations": conditions.equations,
-    }
-    if engine == "analytic" and (names := [name for name, on in stepped.items() if on]):
+    if engine == "analytic" and (names := conditions.without_closed_form):
         raise ValueError(f"The analytic engine has no closed form for {' or '.join(names)}. Use engine='brian2'.")
 
 
