@@ -10,7 +10,7 @@ import numpy as np
 from classifier import SupportObjectClassifier
 from spiking import SpikingClassifier, TableEncoder
 from spiking.codes import SpikeCode
-from spiking.columns import listed
+from spiking.encoders.columns import listed
 
 _MOST_NAMED = 5
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from classifier.margins import Floats
 from spiking.column_names import is_measure, words_of
-from spiking.columns import listed
-from spiking.first_spikes import FirstSpikes
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import listed
+from spiking.encoders.first_spikes import FirstSpikes
+from spiking.encoders.table import TableEncoder
 
 # Among this many rows, a measurement in whole numbers nearly always repeats.
 _ROWS_TO_SUSPECT = 30

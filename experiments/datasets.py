@@ -21,9 +21,9 @@ from classifier.parameters import check_count
 from classifier.ranges import shared_range
 from experiments import defaults
 from experiments.partitions import Partition, fold_partitions, random_partition
-from spiking.columns import listed
-from spiking.first_spikes import SpikeTimes
-from spiking.identifiers import Role, role_of
+from spiking.encoders.columns import listed
+from spiking.encoders.first_spikes import SpikeTimes
+from spiking.encoders.identifiers import Role, role_of
 from spiking.support_inputs import shared_bounds
 
 

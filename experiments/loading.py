@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from experiments.datasets import Dataset
 from experiments.readers.samples import Request, Samples
 from experiments.source import read_source, spike_dataset
-from spiking.first_spikes import FirstSpikes
+from spiking.encoders.first_spikes import FirstSpikes
 
 
 def load_dataset(

@@ -18,7 +18,7 @@ from experiments.learners import CODES, LEARNERS, Calibration, make_learner, wit
 from experiments.readers.tables import is_numbered
 from experiments.source import Source
 from spiking import SpikeCode, SpikeNetFrontEnd, SpikingClassifier
-from spiking.pixel_encoder import PixelEncoder
+from spiking.encoders.pixels import PixelEncoder
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from experiments.readers.labels import respelt
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import is_numbered
 from spiking import SpikingClassifier
-from spiking.columns import as_table, as_text, column_key, listed, numbered
-from spiking.first_spikes import FirstSpikes
-from spiking.pixel_encoder import PixelEncoder
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import as_table, as_text, column_key, listed, numbered
+from spiking.encoders.first_spikes import FirstSpikes
+from spiking.encoders.pixels import PixelEncoder
+from spiking.encoders.table import TableEncoder
 
 _OWN_COLUMNS = ("row", "predicted", "undecided", "label", "correct")
 # The commonest class over the rarest, from which the accuracy can hide a class.

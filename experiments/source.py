@@ -19,10 +19,10 @@ from experiments.readers.labels import as_integers, respelt
 from experiments.readers.matrices import check_order
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import is_numbered
-from spiking.columns import as_numbers, column_key, find_columns, listed
-from spiking.first_spikes import FirstSpikes
-from spiking.identifiers import Role, role_of
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import as_numbers, column_key, find_columns, listed
+from spiking.encoders.first_spikes import FirstSpikes
+from spiking.encoders.identifiers import Role, role_of
+from spiking.encoders.table import TableEncoder
 
 # With fewer, a table of measurements could be a shuffled matrix by chance.
 _OBJECTS_TO_JUDGE = 8

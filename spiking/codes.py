@@ -23,7 +23,7 @@ from classifier.parameters import check_choice, check_count, check_positive
 from classifier.ranges import feature_ranges
 from classifier.rollback import all_or_nothing
 from classifier.vectors import check_bounds, check_row_weights
-from spiking.first_spikes import SpikeTimes, check_whole_bins, rounded_times
+from spiking.encoders.first_spikes import SpikeTimes, check_whole_bins, rounded_times
 from spiking.levels import latency_bins, latency_values, saturated
 from spiking.spike_bins import SILENT, Bins, row_by_row
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds

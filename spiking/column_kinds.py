@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from classifier.errors import TooLargeError
 from classifier.margins import Floats
-from spiking.columns import DIFFER_SLIGHTLY, as_text, listed, place, spelt_alike
+from spiking.encoders.columns import DIFFER_SLIGHTLY, as_text, listed, place, spelt_alike
 
 MOST_CATEGORIES = 1_000
 _FEW_CATEGORIES = 10

@@ -27,6 +27,7 @@ from classifier.probabilities import decision_values, probabilities
 from classifier.rollback import all_or_nothing
 from spiking import deciding, training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
+from spiking.encoders.table import TableEncoder
 from spiking.front_end import FrontEnd
 from spiking.noise import Noise
 from spiking.rate_code import PoissonRateCode
@@ -35,7 +36,6 @@ from spiking.settings import check_settings, race_steps, testing_conditions
 from spiking.simulation import Simulation
 from spiking.spike_bins import Bins
 from spiking.support_inputs import fit_support_network
-from spiking.table_encoder import TableEncoder
 from spiking.undecided import undecided_label
 
 # The code decides whether a value may be missing, and widens the type a chunk at a time.

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from spiking.codes import LatencyCode, SpikeCode
-from spiking.first_spikes import FirstSpikes, SpikeTimes, check_whole_bins, window_in_ms
+from spiking.encoders.first_spikes import FirstSpikes, SpikeTimes, check_whole_bins, window_in_ms
 from spiking.timing import FLOOR_TOLERANCE, milliseconds
 
 

@@ -13,7 +13,7 @@ from classifier.margins import Floats, Integers, Prototypes
 from classifier.ranges import feature_ranges
 from classifier.support_programme import basis_for_coarse_potentials, learn_in_basis
 from spiking.codes import LatencyCode, SpikeCode
-from spiking.first_spikes import SpikeTimes
+from spiking.encoders.first_spikes import SpikeTimes
 
 # Chosen on MNIST at σ = 16.
 _SILENT_SHARE = 0.1

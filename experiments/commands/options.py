@@ -122,8 +122,8 @@ def say(notes: Iterable[str]) -> None:
 
 def timing(sigma: int | None, tau: float | None, window: float | None, recorded: float | None) -> tuple[float, float]:
     """τ and T in ms. `recorded` is the length of the window of recorded spikes."""
-    from experiments.study import precisions
-    from spiking.first_spikes import check_whole_bins
+    from experiments.sweeps.plan import precisions
+    from spiking.encoders.first_spikes import check_whole_bins
     from spiking.timing import milliseconds
 
     if window is not None and recorded is not None and not isclose(window, recorded):

@@ -14,8 +14,8 @@ from classifier.limits import check_memory
 from experiments.readers.files import open_text
 from experiments.readers.samples import Request, Samples, check_cells
 from experiments.readers.tables import TABLE_OPTIONS, table_samples
-from spiking.columns import as_numbers, check_distinct, find_columns, listed, place
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import as_numbers, check_distinct, find_columns, listed, place
+from spiking.encoders.table import TableEncoder
 
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}]+""")
 _NUMERIC, _TEXT = ("numeric", "integer", "real"), ("string", "date")

@@ -19,7 +19,7 @@ from classifier.limits import check_memory
 from experiments.readers.labels import parse_labels
 from experiments.readers.matlab import read_matlab
 from experiments.readers.samples import Request, Samples, check_cells, read_as
-from spiking.columns import as_table, column_key, listed
+from spiking.encoders.columns import as_table, column_key, listed
 
 ARRAY_FILES = (".npz", ".mat", ".npy")
 _SAMPLES = ("x", "data", "features", "images", "fea")

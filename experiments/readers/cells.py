@@ -24,7 +24,7 @@ from experiments.readers.headers import (
     without_comment_mark,
 )
 from experiments.readers.samples import check_cells, read_as
-from spiking.columns import cell_text, listed, numbered
+from spiking.encoders.columns import cell_text, listed, numbered
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _USUAL_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data")

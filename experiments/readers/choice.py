@@ -22,8 +22,8 @@ from experiments.readers.pictures import holds_images, read_pictures
 from experiments.readers.samples import Request, Samples, naming_the_file
 from experiments.readers.tables import TABLE_OPTIONS, read_table, table_samples
 from experiments.readers.time_series import read_time_series
-from spiking.columns import as_table
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import as_table
+from spiking.encoders.table import TableEncoder
 
 # The pixels share one scale of grey levels.
 _KNOWN_BOUNDS = {"digits": (0.0, 16.0)}

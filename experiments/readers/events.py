@@ -15,9 +15,9 @@ from experiments.readers.cells import read_cells
 from experiments.readers.labels import parse_groups, parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import Request, Samples, naming_the_file
-from spiking.columns import as_numbers, as_table, as_text, column_key, counterparts, find_column, listed, place
-from spiking.first_spikes import window_in_ms
-from spiking.identifiers import names_subjects_or_sessions
+from spiking.encoders.columns import as_numbers, as_table, as_text, column_key, counterparts, find_column, listed, place
+from spiking.encoders.first_spikes import window_in_ms
+from spiking.encoders.identifiers import names_subjects_or_sessions
 
 _NAMES = {
     "trial": ("trial", "trial_id", "trial_number"),

@@ -10,8 +10,8 @@ import pandas as pd
 
 from experiments.readers.labels import parse_groups, respelt
 from experiments.readers.samples import Request, Samples
-from spiking.columns import as_text, counterparts, find_columns, listed
-from spiking.identifiers import grouping_column
+from spiking.encoders.columns import as_text, counterparts, find_columns, listed
+from spiking.encoders.identifiers import grouping_column
 
 NO_GROUPS = "none"
 

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from math import isnan
 from typing import NamedTuple
 
-from spiking.columns import MISSING, column_key, number_in
+from spiking.encoders.columns import MISSING, column_key, number_in
 
 _LETTER = re.compile(r"[^\W\d]")
 # 1/s is a unit.

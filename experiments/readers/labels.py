@@ -10,7 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.errors import TooLargeError
-from spiking.columns import DIFFER_SLIGHTLY, as_text, cell_text, column_key, listed, loosely, number_in, spelt_alike
+from spiking.encoders.columns import (
+    DIFFER_SLIGHTLY,
+    as_text,
+    cell_text,
+    column_key,
+    listed,
+    loosely,
+    number_in,
+    spelt_alike,
+)
 
 MOST_CLASSES = 2_000
 LONGEST_LABEL = 200

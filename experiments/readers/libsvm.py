@@ -15,7 +15,7 @@ from classifier.limits import check_memory
 from experiments.readers.files import open_bytes, open_text, text_suffix
 from experiments.readers.samples import Request, Samples, check_cells, read_as
 from experiments.readers.tables import table_samples
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.table import TableEncoder
 
 _LIBSVM_SUFFIXES = (".libsvm", ".svm", ".svmlight")
 _LIBSVM_LINE = re.compile(rb"^[ \t]*[-+]?[\d.]+([ \t]+\w+:[-+\d.eE]+)+[ \t]*(#.*)?$", re.M)

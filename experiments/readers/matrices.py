@@ -20,7 +20,7 @@ from experiments.readers.headers import is_count
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import only_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples, naming_the_file
-from spiking.columns import as_table, column_key, find_column, position_of
+from spiking.encoders.columns import as_table, column_key, find_column, position_of
 
 
 def read_matrix(path: Path, request: Request) -> Samples:

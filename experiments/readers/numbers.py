@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.margins import Floats
-from spiking.columns import MISSING, as_numbers, place
+from spiking.encoders.columns import MISSING, as_numbers, place
 
 _MARKED = {mark: re.compile(rf"^[-+−]?\d*[{mark}]\d+([eE][-+−]?\d+)?$", re.M) for mark in ",."}
 _NO_THOUSANDS = re.compile(r"^(?![-+−]?[1-9]\d{0,2}[.,]\d{3}$)[-+−]?\d*[.,]\d+([eE][-+−]?\d+)?$", re.M)

@@ -9,12 +9,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from experiments.image_sets import LONGEST_SIDE, NAMES, common_shape, load_image_set, read_idx, stacked
+from experiments.idx import read_idx
+from experiments.image_sets import LONGEST_SIDE, NAMES, load_image_set, stacked
 from experiments.images import is_image_name, load_images, read_images
 from experiments.readers.cells import read_cells
 from experiments.readers.labels import parse_labels
 from experiments.readers.samples import Request, Samples, naming_the_file
-from spiking.columns import as_table, column_key, find_column, listed
+from spiking.encoders.columns import as_table, column_key, find_column, listed
+from spiking.vision.pixels import common_shape
 
 _IDX = re.compile(r"[-._](idx\d?(-\w+)?|ubyte)(\.gz)?$", re.I)
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "image")

@@ -14,7 +14,7 @@ from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
 from spiking.column_values import are_resampled_rows
-from spiking.columns import (
+from spiking.encoders.columns import (
     as_numbers,
     as_text,
     column_key,
@@ -25,7 +25,7 @@ from spiking.columns import (
     numbered,
     position_of,
 )
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.table import TableEncoder
 
 _ROWS_TO_JUDGE = 10
 _ROWS_TO_COMPARE = 200

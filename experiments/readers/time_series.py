@@ -10,8 +10,8 @@ import pandas as pd
 from experiments.readers.files import open_text
 from experiments.readers.samples import Request, Samples, check_cells
 from experiments.readers.tables import TABLE_OPTIONS, table_samples
-from spiking.columns import listed
-from spiking.table_encoder import TableEncoder
+from spiking.encoders.columns import listed
+from spiking.encoders.table import TableEncoder
 
 
 def read_time_series(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:

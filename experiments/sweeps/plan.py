@@ -23,8 +23,8 @@ from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed
 from experiments.sweeps.scoring import are_very_unequal
 from experiments.sweeps.series import Recipe, Row, Samples, Series
 from spiking import SpikeNetFrontEnd
-from spiking.columns import listed as in_words
-from spiking.first_spikes import check_whole_bins
+from spiking.encoders.columns import listed as in_words
+from spiking.encoders.first_spikes import check_whole_bins
 from spiking.front_end import FrontEnd
 from spiking.settings import check_settings
 from spiking.timing import count_bins, milliseconds

@@ -9,7 +9,8 @@ import sklearn.datasets
 from PIL import Image
 
 from experiments import image_sets, vision_study
-from experiments.image_sets import load_image_set, read_idx
+from experiments.idx import read_idx
+from experiments.image_sets import load_image_set
 from experiments.reproductions import faces, reproduce, vision
 
 PIXELS = np.arange(4 * 5 * 6, dtype=np.uint8).reshape(4, 5, 6)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from classifier.limits import check_memory
 from classifier.margins import Floats
 from classifier.rollback import all_or_nothing
-from spiking.columns import cell_text, listed
+from spiking.encoders.columns import cell_text, listed
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 
 # What is left of the rounding of float64 in a time from which an onset, days into a recording, was subtracted.

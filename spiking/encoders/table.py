@@ -15,7 +15,7 @@ from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
 from classifier.rollback import all_or_nothing
 from spiking.column_kinds import categories_of, holds_names, unambiguous
-from spiking.columns import (
+from spiking.encoders.columns import (
     as_numbers,
     as_table,
     as_text,
@@ -28,7 +28,7 @@ from spiking.columns import (
     numbered,
     place,
 )
-from spiking.identifiers import Role, grouping_column, role_of, unclear
+from spiking.encoders.identifiers import Role, grouping_column, role_of, unclear
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):

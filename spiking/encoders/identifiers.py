@@ -43,7 +43,7 @@ from spiking.column_values import (
     may_be_numbering,
     often_repeats,
 )
-from spiking.columns import MISSING, as_numbers, as_text, cell_text, listed
+from spiking.encoders.columns import MISSING, as_numbers, as_text, cell_text, listed
 
 # Fewer rows than this run 1, 2, 3, … by chance.
 _ROWS_TO_JUDGE = 10
