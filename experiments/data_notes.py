@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.margins import Floats
-from spiking.column_names import is_measure, words_of
 from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import FirstSpikes
+from spiking.encoders.identifiers import is_measure, words_of
 from spiking.encoders.table import TableEncoder
 
 # Among this many rows, a measurement in whole numbers nearly always repeats.

@@ -13,7 +13,6 @@ from experiments.readers.headers import is_count, is_number
 from experiments.readers.labels import parse_labels
 from experiments.readers.numbers import with_numbers
 from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
-from spiking.column_values import are_resampled_rows
 from spiking.encoders.columns import (
     as_numbers,
     as_text,
@@ -25,6 +24,7 @@ from spiking.encoders.columns import (
     numbered,
     position_of,
 )
+from spiking.encoders.identifiers import are_resampled_rows
 from spiking.encoders.table import TableEncoder
 
 _ROWS_TO_JUDGE = 10

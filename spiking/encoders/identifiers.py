@@ -8,42 +8,122 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from classifier.margins import Floats
-from spiking.column_kinds import mostly_differ
-from spiking.column_names import (
-    POSSIBLE_SESSIONS,
-    POSSIBLE_SUBJECTS,
-    SAMPLES,
-    SESSIONS,
-    SUBJECTS,
-    Named,
-    is_category,
-    is_measure,
-    what_is_identified,
-    what_is_mentioned,
-    words_of,
+from spiking.encoders.columns import MISSING, as_numbers, as_text, cell_text, listed, mostly_differ
+
+
+def _any_of(words: str) -> str:
+    return f"(?:{'|'.join(words.split())})"
+
+
+SUBJECTS = _any_of(
+    "subject subj sbj animal participant patient person individual volunteer respondent signer speaker donor mouse rat "
+    "monkey macaque marmoset chimp baboon ferret usubj ppt proband versuchsperson maus sujet souris sujeto paciente"
 )
-from spiking.column_values import (
-    MANY,
-    MOST,
-    NEARLY_ALL,
-    are_equally_common,
-    are_resampled_rows,
-    class_mixing,
-    count_distinct,
-    decides,
-    is_numbering,
-    lies_in_runs,
-    may_be_numbering,
-    often_repeats,
+# Each of these also heads counts or categories in ordinary tables.
+POSSIBLE_SUBJECTS = _any_of(
+    "subjects animals participants patients mice rats monkeys sub pat pp pt vp indiv ind name user writer author "
+    "observer listener talker rater worker student woman child kid infant baby pup cat dog rabbit pig gerbil hamster "
+    "cow sheep goat horse bat bird finch owl pigeon chick fish zebrafish larva frog fly bee worm locust primate nhp "
+    "rodent human"
 )
-from spiking.encoders.columns import MISSING, as_numbers, as_text, cell_text, listed
+SESSIONS = _any_of("session sess trial recording date sitzung")
+SAMPLES = _any_of("sample case record specimen")
+POSSIBLE_SESSIONS = _any_of(
+    "sessions trials recordings run block visit experiment expt rec scan sweep repeat repetition rep file ses"
+)
+_NAMING = _any_of("id ids uid uuid guid identifier identity ident name nickname alias initials code tag label key hash")
+_NUMBERING = _any_of("no nr num number nb idx index ix (?<=_)n (?<=_)i")
+_QUALIFYING = _any_of(
+    "id i(?=_) unique lab test study this current global original source recording session experiment imaging training "
+    "ephys"
+)
+_IDENTIFIER = re.compile(
+    rf"(?P<before>.+_)??(?:{_QUALIFYING}_?)*"
+    rf"(?P<noun>{SUBJECTS}|{POSSIBLE_SUBJECTS}|{SESSIONS}|{SAMPLES}|{POSSIBLE_SESSIONS})"
+    rf"(?P<mark>(?:_?(?:{_NAMING}|{_NUMBERING})){{0,3}})(?:_(?:in|within)_[a-z]+)?"
+)
+_MEASURE = re.compile(
+    r"(n|num|no|nr|nb|number)_(?!\d+$).+|[xyzt]|sessions|trials|recordings|(.*_)?"
+    + _any_of(
+        "age count total sum mean median max min per duration time latency delay interval rt onset period day week "
+        "month year yr season hour minute second weight mass height length width depth size area volume diameter "
+        "distance dist position angle speed rate frequency freq dose concentration temperature temp pressure intensity "
+        "amplitude level score rank grade value amount quantity price cost income percent pct spike lick error step "
+        "feature ms sec hz mm cm um mv kg mg ml"
+    )
+    + r"s?(_?\d+)?(_.*)?"
+)
+_CATEGORY = re.compile(
+    r"(.*_)?"
+    + _any_of(
+        "type kind category (?<=_)class (?<=_)group condition status outcome "
+        "sex gender species strain genotype breed diet island"
+    )
+    + r"(_.*)?"
+)
+
+
+class Named(NamedTuple):
+    """A name such as `mouse`, `SessionID` or `trial_no`, taken apart."""
+
+    noun: str
+    is_named: bool  # as by id, name or code
+    is_numbered: bool  # as by no or index, which may also mean a count
+    is_plain: bool = True  # unlike correct_trial_number and sample_n, which are more often counts
+
+    def is_among(self, nouns: str) -> bool:
+        return re.fullmatch(nouns, self.noun) is not None
+
+
+def words_of(name: Any) -> str:
+    """A name in lower case without accents, with _ between its words however they were set apart."""
+    text = re.sub(r"[\u0300-\u036f]", "", normalize("NFKD", str(name)[:200]))
+    # np.savetxt puts # before its header, but "# trials" is a count.
+    text = re.sub(r"^#(?=\s*\w)(?!.*[^s]s$)", "", text).replace("#", " no ")
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
+    words = "_".join(re.findall(r"[^\W_]+", text.casefold()))
+    # Merging two tables adds x, y or a digit to the names that both have.
+    words = re.sub(r"(?<![^_])(id|name)_[xy\d]$", r"\1", words)
+    return re.sub(rf"^({_NAMING})_of_(?:the_)?(.+)", r"\2_\1", words)
+
+
+def what_is_identified(words: str) -> Named | None:
+    """The animal, session or the like that `words` name. In `mouse_weight` and `n_trial` there is none."""
+    match = _IDENTIFIER.fullmatch(words)
+    if match is None:
+        return None
+    before, mark = match["before"], match["mark"]
+    if match["noun"] == "name" != words:
+        return None
+    if before and (not mark or is_measure(words.removesuffix(mark))):
+        return None
+    is_named = re.search(_NAMING, mark) is not None or words.startswith("id")
+    return Named(match["noun"], is_named, bool(mark) and not is_named, not before and mark != "_n")
+
+
+def what_is_mentioned(words: str) -> Named | None:
+    """The subject or session among other words, as in `focal_animal`. `mouse_weight` and `subject_sex` have none."""
+    if is_measure(words) or is_category(words):
+        return None
+    mentions = filter(None, map(what_is_identified, reversed(words.split("_"))))
+    return next((named for named in mentions if named.is_among(f"{SUBJECTS}|{SESSIONS}|ses")), None)
+
+
+def is_category(words: str) -> bool:
+    return _CATEGORY.fullmatch(words) is not None
+
+
+def is_measure(words: str) -> bool:
+    return _MEASURE.fullmatch(words) is not None
+
 
 # Fewer rows than this run 1, 2, 3, … by chance.
 _ROWS_TO_JUDGE = 10
@@ -355,3 +435,82 @@ def _most_match(column: pd.Series, pattern: re.Pattern[str]) -> re.Match[str] | 
 
 def _are_codes(distinct: set[str]) -> bool:
     return all(re.match(r"[^\W\d]\D*\d", text) for text in distinct)
+
+
+NEARLY_ALL = 0.9
+MOST = 0.75
+# Few categories have this many values.
+MANY = 8
+# Below this many expected disagreements, there may be none by chance.
+_DISAGREEMENTS_TO_JUDGE = 8
+
+
+def count_distinct(cells: NDArray[Any]) -> int:
+    return len(set(cells) - {""})
+
+
+def often_repeats(cells: NDArray[Any]) -> bool:
+    return count_distinct(cells) < NEARLY_ALL * int(np.count_nonzero(cells != ""))
+
+
+def decides(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Whether rows that agree in the first also agree in the second."""
+    return len(set(zip(first, second, strict=True))) == len(set(first))
+
+
+def class_mixing(values: NDArray[Any], y: NDArray[Any]) -> float:
+    """How often two rows with one value differ in class: 0 if never, and 1 if as often as any two rows.
+
+    It is also 1 where too few values repeat to tell.
+    """
+    codes, classes = (pd.factorize(each, use_na_sentinel=False)[0] for each in (values, y))
+    pairs = pd.factorize(codes * len(classes) + classes)[0]
+    peers, agreeing = np.bincount(codes)[codes] - 1, np.bincount(pairs)[pairs] - 1
+    if not (shared := peers > 0).any():
+        return 1.0
+    expected = shared.sum() * (1 - ((np.bincount(classes[shared]) / shared.sum()) ** 2).sum())
+    return (
+        float((1 - agreeing[shared] / peers[shared]).sum() / expected) if expected >= _DISAGREEMENTS_TO_JUDGE else 1.0
+    )
+
+
+def lies_in_runs(values: NDArray[Any]) -> bool:
+    """Whether values repeat, and equal ones are neighbours."""
+    return len(pd.unique(values)) == 1 + int(np.count_nonzero(values[1:] != values[:-1])) <= len(values) / 2
+
+
+def are_equally_common(values: NDArray[Any]) -> bool:
+    """As in a planned experiment, where a few subjects may have lost rows."""
+    counts = pd.Series(values).value_counts()
+    return bool(counts.median() > 1 and (counts == counts.median()).mean() >= MOST)
+
+
+def may_be_numbering(numbers: NDArray[Any]) -> bool:
+    """A measurement is scattered over the rows, and has rare values at its ends."""
+    counts = pd.Series(numbers).value_counts()
+    is_flat = len(counts) >= MANY and counts.iloc[-2] > max(1, counts.median() / 4)
+    return bool(is_flat) or lies_in_runs(numbers) or are_equally_common(numbers)
+
+
+def is_numbering(numbers: NDArray[Any]) -> bool:
+    """Whether whole numbers were surely handed out one after another, and not counted or measured."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    if len(distinct) < 2 or np.median(np.diff(distinct)) != 1:
+        return False
+    if len(distinct) >= NEARLY_ALL * len(numbers) or are_equally_common(numbers):
+        return True
+    if distinct[0] > 1:
+        return False
+    if counts.min() > NEARLY_ALL * counts.max():
+        return True
+    if lies_in_runs(numbers):
+        # Sorted counts have zeros, or grow rarer as they grow larger.
+        return bool(distinct[0] == 1 and counts.max() <= 3 * np.median(counts))
+    steps = np.diff(numbers)
+    return len(distinct) > 2 and bool(((steps == 1) | (numbers[1:] == distinct[0]))[steps != 0].mean() >= NEARLY_ALL)
+
+
+def are_resampled_rows(numbers: NDArray[Any]) -> bool:
+    """R names the copies of row 7 as 7.1, 7.2 and so on."""
+    whole = np.floor(numbers)
+    return bool((numbers > whole).any() and np.isin(whole, numbers).all() and not often_repeats(numbers.astype(str)))

@@ -14,19 +14,21 @@ from sklearn.utils.validation import check_is_fitted
 from classifier.limits import check_memory
 from classifier.margins import Floats, Integers
 from classifier.rollback import all_or_nothing
-from spiking.column_kinds import categories_of, holds_names, unambiguous
 from spiking.encoders.columns import (
     as_numbers,
     as_table,
     as_text,
+    categories_of,
     check_distinct,
     find_column,
     find_columns,
+    holds_names,
     listed,
     loosely,
     matched_columns,
     numbered,
     place,
+    unambiguous,
 )
 from spiking.encoders.identifiers import Role, grouping_column, role_of, unclear
 
