@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from experiments.datasets import Dataset as Dataset
+    from experiments.datasets.dataset import Dataset as Dataset
     from experiments.explorer import TauExplorer as TauExplorer
     from experiments.figures import plot_measure as plot_measure
     from experiments.figures import plot_sweep as plot_sweep
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `hebbspike --help` does not wait for Brian2.
 _MODULE_OF = {
-    "Dataset": "datasets",
+    "Dataset": "datasets.dataset",
     "HandFeatures": "hand_features",
     "TauExplorer": "explorer",
     "coarsest_tau": "sweeps.comparisons",

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from experiments import defaults
-from experiments.datasets import Dataset
+from experiments.datasets.dataset import Dataset
 from spiking import LatencyCode, SpikingClassifier
 from spiking.timing import milliseconds
 

@@ -11,8 +11,8 @@ import numpy as np
 import sklearn.datasets
 from numpy.typing import NDArray
 
-from experiments.datasets import Dataset
-from experiments.idx import read_idx
+from experiments.datasets.dataset import Dataset
+from experiments.datasets.readers.idx import read_idx
 from experiments.images import ImageFolder, load_images
 from spiking.vision.pixels import common_shape, stacked
 

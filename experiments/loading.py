@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from experiments.datasets import Dataset
-from experiments.readers.samples import Request, Samples
-from experiments.source import read_source, spike_dataset
+from experiments.datasets.dataset import Dataset
+from experiments.datasets.loading import read_source, spike_dataset
+from experiments.datasets.readers.base import Request, Samples
 from spiking.encoders.first_spikes import FirstSpikes
 
 

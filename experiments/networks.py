@@ -14,9 +14,9 @@ from classifier.margin_learner import MarginClassifier
 from classifier.parameters import check_choice
 from classifier.ranges import shared_range
 from experiments import defaults
+from experiments.datasets.loading import Source
+from experiments.datasets.readers.tables import is_numbered
 from experiments.learners import CODES, LEARNERS, Calibration, make_learner, with_parameters
-from experiments.readers.tables import is_numbered
-from experiments.source import Source
 from spiking import SpikeCode, SpikeNetFrontEnd, SpikingClassifier
 from spiking.encoders.pixels import PixelEncoder
 

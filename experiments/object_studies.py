@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from classifier import NearestObjectClassifier, SupportObjectClassifier
 from classifier.margins import Floats
-from experiments.datasets import Dataset, Split
+from experiments.datasets.dataset import Dataset, Split
 
 # Under the names of Duin's tables.
 CLASSIFIERS: dict[str, Any] = {

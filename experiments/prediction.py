@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from experiments.bounds_notes import describe_model_bounds
-from experiments.data_notes import describe_silences
-from experiments.readers.choice import read_samples
-from experiments.readers.labels import respelt
-from experiments.readers.samples import Request, Samples, naming_the_file
-from experiments.readers.tables import is_numbered
+from experiments.datasets.notes import describe_silences
+from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.labels import respelt
+from experiments.datasets.readers.registry import read_samples
+from experiments.datasets.readers.tables import is_numbered
 from spiking import SpikingClassifier
 from spiking.encoders.columns import as_table, as_text, column_key, listed, numbered
 from spiking.encoders.first_spikes import FirstSpikes

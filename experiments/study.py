@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from experiments import defaults
-from experiments.datasets import Dataset
+from experiments.datasets.dataset import Dataset
 from experiments.loading import load_dataset
 from experiments.sweeps.axes import listed
 from experiments.sweeps.comparisons import check_tolerance

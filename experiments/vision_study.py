@@ -15,7 +15,7 @@ from matplotlib.ticker import NullLocator
 from tqdm import tqdm
 
 from classifier import SpikeNetClassifier
-from experiments.datasets import Split
+from experiments.datasets.dataset import Split
 from spiking import SpikeNetFrontEnd, SpikingClassifier
 from spiking.vision.plans import KINDS
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from classifier import contour_points, hamming_distances, modified_hausdorff_distances
 from classifier.margins import Floats
 from experiments.benchmarks.harness import Contest, located
-from experiments.characters import read_nist
+from experiments.datasets.characters import read_nist
 
 # SciPy is given one object in this many.
 _STRIDE = 10

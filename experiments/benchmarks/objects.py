@@ -14,7 +14,7 @@ from classifier import SupportObjectClassifier
 from classifier.support_objects import default_scale
 from experiments.benchmarks import sources
 from experiments.benchmarks.harness import Contest
-from experiments.datasets import Split
+from experiments.datasets.dataset import Split
 
 _TEST_OBJECTS = 5000
 # LIBSVM stops far sooner than our default does.

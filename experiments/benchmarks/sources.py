@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from experiments.benchmarks.harness import located
-from experiments.datasets import Split
+from experiments.datasets.dataset import Split
 from experiments.image_sets import load_image_set
 from experiments.reproductions.prototypes import read_tables
 

@@ -14,7 +14,7 @@ from joblib import cpu_count
 from classifier import ExactClassifier
 from experiments import defaults
 from experiments.benchmarks.harness import Contest
-from experiments.datasets import Dataset
+from experiments.datasets.dataset import Dataset
 from experiments.learners import CODES, LEARNERS
 from experiments.loading import load_dataset
 from experiments.study import sweep

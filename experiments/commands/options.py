@@ -11,8 +11,8 @@ from experiments import defaults
 from experiments.output import check_writable
 
 if TYPE_CHECKING:
-    from experiments.datasets import Dataset
-    from experiments.source import Source
+    from experiments.datasets.dataset import Dataset
+    from experiments.datasets.loading import Source
 
 DATA_HELP = (
     "A file (CSV, TSV, Excel, ARFF, LIBSVM, UCR, NPZ, MAT, IDX), a folder of images, or a name such as "
@@ -100,8 +100,8 @@ def read(
     numeric: str = "",
 ) -> "Source":
     """Read the data, and say what was done to it."""
-    from experiments.readers.samples import Request
-    from experiments.source import read_source
+    from experiments.datasets.loading import read_source
+    from experiments.datasets.readers.base import Request
 
     window = numbers("spike-window", spike_window)
     request = Request(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))

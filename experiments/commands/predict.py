@@ -29,8 +29,8 @@ def predict(
         raise ValueError(f"The predictions are written as CSV. Use --out {path.with_suffix('.csv')}.")
     options.check_output(path, overwrite, [model, data, labels])
     import spiking
+    from experiments.datasets.readers.base import Request
     from experiments.prediction import predict_file
-    from experiments.readers.samples import Request
 
     network = spiking.load(model)
     if not isinstance(network, spiking.SpikingClassifier):

@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from tqdm import tqdm
 
 from classifier.margins import Floats
-from experiments.datasets import Split
+from experiments.datasets.dataset import Split
 from experiments.image_sets import load_image_set
 from experiments.reproductions import Report
 from experiments.vision_study import COLOURS, RULES, curve_text, curves, image_model, measured, plot_curves

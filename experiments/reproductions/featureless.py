@@ -25,7 +25,7 @@ from classifier import (
 )
 from classifier.margins import Floats
 from classifier.support_objects import default_scale
-from experiments.characters import Images, bundled_characters, normalised, read_nist, subsampled
+from experiments.datasets.characters import Images, bundled_characters, normalised, read_nist, subsampled
 from experiments.object_figures import plot_frontier, plot_sensitivity
 from experiments.object_studies import CLASSIFIERS, averaged, compare, halves, measure
 from experiments.reproductions import Report

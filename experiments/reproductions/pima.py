@@ -24,7 +24,7 @@ from classifier import (
     NotSeparableError,
     SpikeNetClassifier,
 )
-from experiments.datasets import Dataset, Split
+from experiments.datasets.dataset import Dataset, Split
 from experiments.loading import load_dataset
 from experiments.reproductions import Report
 from spiking import LatencyCode, RankOrderCode, SpikingClassifier

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from classifier import HebbianClassifier, LocalWhitener
 from classifier.margins import Floats, Integers
-from experiments.datasets import Split
+from experiments.datasets.dataset import Split
 from experiments.reproductions import Report
 
 _FILES = ("letter-recognition.data", "pendigits.tra", "pendigits.tes")

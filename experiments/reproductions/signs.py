@@ -19,9 +19,9 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 from sklearn.svm import SVC
 
 from classifier import HebbianClassifier, KappaNuClassifier, NearestNeighbourClassifier
-from experiments import hand_sets
+from experiments.datasets import hand_sets
+from experiments.datasets.hand_sets import INDEX, Configuration
 from experiments.hand_features import HandFeatures
-from experiments.hand_sets import INDEX, Configuration
 from experiments.reproductions import Report
 from spiking import LatencyCode, SpikingClassifier
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from tqdm import trange
 
-from experiments.datasets import Dataset, Split
+from experiments.datasets.dataset import Dataset, Split
 from experiments.image_sets import find_image_set, load_image_set
 from experiments.reproductions import Report
 from experiments.vision_study import DEFAULT_SIGMA, curve_text, curves, image_model, measured, plot_curves

@@ -17,7 +17,7 @@ from classifier.limits import check_memory
 from classifier.margins import Integers
 from classifier.parameters import check_choice, check_count, check_positive
 from experiments import defaults
-from experiments.datasets import Dataset
+from experiments.datasets.dataset import Dataset
 from experiments.learners import CODES, LEARNERS, make_learner, parameters_of, timed_fit
 from experiments.sweeps.axes import Axis, check_effects, distinct, label, listed, parameter_axes
 from experiments.sweeps.scoring import are_very_unequal

@@ -17,7 +17,7 @@ import numpy as np
 import classifier
 import experiments
 import spiking
-from experiments.datasets import Dataset
+from experiments.datasets.dataset import Dataset
 from experiments.sweeps.axes import label
 
 _LIBRARIES = ("hebbspike", "brian2", "clarabel", "numba", "numpy", "pandas", "scikit-learn", "scipy")

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from classifier.margins import Integers
-from experiments.datasets import Dataset, Split
+from experiments.datasets.dataset import Dataset, Split
 from experiments.learners import CODES, with_parameters
 from experiments.partitions import Partition
 from experiments.sweeps.scoring import Scoring, stray_classes

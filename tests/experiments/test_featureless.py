@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from classifier import SupportObjectClassifier, hamming_distances
 from experiments import load_dataset
-from experiments.characters import normalised, read_nist
+from experiments.datasets.characters import normalised, read_nist
 from experiments.object_studies import CLASSIFIERS, compare, halves, measure
 from experiments.reproductions import featureless
 from spiking import SpikingClassifier

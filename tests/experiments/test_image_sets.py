@@ -9,7 +9,7 @@ import sklearn.datasets
 from PIL import Image
 
 from experiments import image_sets, vision_study
-from experiments.idx import read_idx
+from experiments.datasets.readers.idx import read_idx
 from experiments.image_sets import load_image_set
 from experiments.reproductions import faces, reproduce, vision
 

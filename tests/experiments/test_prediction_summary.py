@@ -3,8 +3,8 @@
 import numpy as np
 
 from classifier import HebbianClassifier
+from experiments.datasets.readers.base import Samples
 from experiments.prediction import predict_samples
-from experiments.readers.samples import Samples
 from spiking import SpikingClassifier
 
 

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from experiments import hand_sets
+from experiments.datasets import hand_sets
 from experiments.hand_features import HandFeatures
 from experiments.reproductions import reproduce, signs
 

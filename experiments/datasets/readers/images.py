@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from experiments.idx import read_idx
+from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.cells import read_cells
+from experiments.datasets.readers.idx import read_idx
+from experiments.datasets.readers.labels import parse_labels
 from experiments.image_sets import LONGEST_SIDE, NAMES, load_image_set, stacked
 from experiments.images import is_image_name, load_images, read_images
-from experiments.readers.cells import read_cells
-from experiments.readers.labels import parse_labels
-from experiments.readers.samples import Request, Samples, naming_the_file
 from spiking.encoders.columns import as_table, column_key, find_column, listed
 from spiking.vision.pixels import common_shape
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
-from experiments.readers.samples import read_as
+from experiments.datasets.readers.base import read_as
 
 _HEADER_BYTES, _COMPRESSED = 128, 15
 _CLASSES_OF_NUMBERS = ("double", "single", "logical", "int", "uint")

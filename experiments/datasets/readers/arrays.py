@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
-from experiments.readers.labels import parse_labels
-from experiments.readers.matlab import read_matlab
-from experiments.readers.samples import Request, Samples, check_cells, read_as
+from experiments.datasets.readers.base import Request, Samples, check_cells, read_as
+from experiments.datasets.readers.labels import parse_labels
+from experiments.datasets.readers.matlab import read_matlab
 from spiking.encoders.columns import as_table, column_key, listed
 
 ARRAY_FILES = (".npz", ".mat", ".npy")

@@ -15,7 +15,7 @@ import chardet
 
 from classifier.errors import TooLargeError
 from classifier.limits import check_memory
-from experiments.readers.samples import read_as
+from experiments.datasets.readers.base import read_as
 
 MOST_BYTES = 1_000_000_000
 UNKNOWN_FORMAT = (

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from experiments.readers.labels import parse_groups, respelt
-from experiments.readers.samples import Request, Samples
+from experiments.datasets.readers.base import Request, Samples
+from experiments.datasets.readers.labels import parse_groups, respelt
 from spiking.encoders.columns import as_text, counterparts, find_columns, listed
 from spiking.encoders.identifiers import grouping_column
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from classifier.limits import check_memory
-from experiments.readers.files import open_text
-from experiments.readers.samples import Request, Samples, check_cells
-from experiments.readers.tables import TABLE_OPTIONS, table_samples
+from experiments.datasets.readers.base import Request, Samples, check_cells
+from experiments.datasets.readers.files import open_text
+from experiments.datasets.readers.tables import TABLE_OPTIONS, table_samples
 from spiking.encoders.columns import as_numbers, check_distinct, find_columns, listed, place
 from spiking.encoders.table import TableEncoder
 

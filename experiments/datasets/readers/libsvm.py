@@ -12,9 +12,9 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
 from classifier.limits import check_memory
-from experiments.readers.files import open_bytes, open_text, text_suffix
-from experiments.readers.samples import Request, Samples, check_cells, read_as
-from experiments.readers.tables import table_samples
+from experiments.datasets.readers.base import Request, Samples, check_cells, read_as
+from experiments.datasets.readers.files import open_bytes, open_text, text_suffix
+from experiments.datasets.readers.tables import table_samples
 from spiking.encoders.table import TableEncoder
 
 _LIBSVM_SUFFIXES = (".libsvm", ".svm", ".svmlight")

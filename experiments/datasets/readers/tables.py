@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.readers.cells import read_cells
-from experiments.readers.headers import is_count, is_number
-from experiments.readers.labels import parse_labels
-from experiments.readers.numbers import with_numbers
-from experiments.readers.samples import NEEDS_A_WINDOW, Request, Samples
+from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples
+from experiments.datasets.readers.cells import read_cells
+from experiments.datasets.readers.headers import is_count, is_number
+from experiments.datasets.readers.labels import parse_labels
+from experiments.datasets.readers.numbers import with_numbers
 from spiking.encoders.columns import (
     as_numbers,
     as_text,

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from classifier import measure_geometry
-from experiments.data_notes import describe_images, describe_silences, describe_spikes, describe_table
-from experiments.datasets import Dataset, is_between_objects
-from experiments.readers.choice import bundled_name, read_samples
-from experiments.readers.files import unpacked_name
-from experiments.readers.groups import NO_GROUPS, with_groups, with_test_groups, without_ignored_arrays
-from experiments.readers.labels import as_integers, respelt
-from experiments.readers.matrices import check_order
-from experiments.readers.samples import Request, Samples, naming_the_file
-from experiments.readers.tables import is_numbered
+from experiments.datasets.dataset import Dataset, is_between_objects
+from experiments.datasets.notes import describe_images, describe_silences, describe_spikes, describe_table
+from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.files import unpacked_name
+from experiments.datasets.readers.groups import NO_GROUPS, with_groups, with_test_groups, without_ignored_arrays
+from experiments.datasets.readers.labels import as_integers, respelt
+from experiments.datasets.readers.matrices import check_order
+from experiments.datasets.readers.registry import bundled_name, read_samples
+from experiments.datasets.readers.tables import is_numbered
 from spiking.encoders.columns import as_numbers, column_key, find_columns, listed
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.identifiers import Role, role_of

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from experiments.readers.files import check_size, open_text, text_suffix
-from experiments.readers.headers import (
+from experiments.datasets.readers.base import check_cells, read_as
+from experiments.datasets.readers.files import check_size, open_text, text_suffix
+from experiments.datasets.readers.headers import (
     Row,
     Start,
     start_by_names,
@@ -23,7 +24,6 @@ from experiments.readers.headers import (
     with_row_names,
     without_comment_mark,
 )
-from experiments.readers.samples import check_cells, read_as
 from spiking.encoders.columns import cell_text, listed, numbered
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from experiments.readers.files import open_text
-from experiments.readers.samples import Request, Samples, check_cells
-from experiments.readers.tables import TABLE_OPTIONS, table_samples
+from experiments.datasets.readers.base import Request, Samples, check_cells
+from experiments.datasets.readers.files import open_text
+from experiments.datasets.readers.tables import TABLE_OPTIONS, table_samples
 from spiking.encoders.columns import listed
 from spiking.encoders.table import TableEncoder
 
