@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from experiments.datasets.dataset import Dataset as Dataset
+    from experiments.datasets.loading import load_dataset as load_dataset
+    from experiments.datasets.loading import load_spike_trains as load_spike_trains
     from experiments.explorer import TauExplorer as TauExplorer
     from experiments.figures import plot_measure as plot_measure
     from experiments.figures import plot_sweep as plot_sweep
@@ -12,8 +14,6 @@ if TYPE_CHECKING:
     from experiments.hand_features import HandFeatures as HandFeatures
     from experiments.images import load_images as load_images
     from experiments.images import read_image as read_image
-    from experiments.loading import load_dataset as load_dataset
-    from experiments.loading import load_spike_trains as load_spike_trains
     from experiments.study import sweep as sweep
     from experiments.summary import summarise as summarise
     from experiments.sweeps.comparisons import coarsest_tau as coarsest_tau
@@ -27,11 +27,11 @@ _MODULE_OF = {
     "TauExplorer": "explorer",
     "coarsest_tau": "sweeps.comparisons",
     "guaranteed_risk": "generalisation",
-    "load_dataset": "loading",
+    "load_dataset": "datasets.loading",
     "load_images": "images",
     "paired_differences": "sweeps.comparisons",
     "plot_heat_map": "sweeps.heat_maps",
-    "load_spike_trains": "loading",
+    "load_spike_trains": "datasets.loading",
     "plot_measure": "figures",
     "plot_sweep": "figures",
     "read_image": "images",

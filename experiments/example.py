@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from matplotlib.axes import Axes
 
-from experiments.bounds_notes import describe_model_bounds
 from experiments.datasets.dataset import Dataset
+from experiments.datasets.notes import describe_model_bounds
 from experiments.networks import Design, describe_choice
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from experiments.bounds_notes import describe_model_bounds
-from experiments.datasets.notes import describe_silences
+from experiments.datasets.notes import describe_model_bounds, describe_silences
 from experiments.datasets.readers.base import Request, Samples, naming_the_file
 from experiments.datasets.readers.labels import respelt
 from experiments.datasets.readers.registry import read_samples

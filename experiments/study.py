@@ -12,7 +12,7 @@ import pandas as pd
 
 from experiments import defaults
 from experiments.datasets.dataset import Dataset
-from experiments.loading import load_dataset
+from experiments.datasets.loading import load_dataset
 from experiments.sweeps.axes import listed
 from experiments.sweeps.comparisons import check_tolerance
 from experiments.sweeps.digest import cell_notes

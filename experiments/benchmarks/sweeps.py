@@ -15,8 +15,8 @@ from classifier import ExactClassifier
 from experiments import defaults
 from experiments.benchmarks.harness import Contest
 from experiments.datasets.dataset import Dataset
+from experiments.datasets.loading import load_dataset
 from experiments.learners import CODES, LEARNERS
-from experiments.loading import load_dataset
 from experiments.study import sweep
 from spiking import SpikingClassifier
 

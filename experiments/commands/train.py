@@ -42,7 +42,7 @@ def train(
     learning = options.learning(C, prototypes)
     if keep_samples and front_end is not None:
         raise ValueError("A network with a front end cannot go on learning, so --keep-samples does not apply.")
-    from experiments.bounds_notes import describe_model_bounds
+    from experiments.datasets.notes import describe_model_bounds
     from experiments.networks import Design, describe_choice
     from experiments.prediction import predict_samples
 

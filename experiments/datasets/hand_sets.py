@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from experiments.datasets.readers.files import open_text
+from experiments.datasets.readers.base import open_text
 
 INDEX = "index.csv"
 LETTER_COLUMNS = ("file", "sign", "signer", "light", "repeat")

@@ -1,28 +1,89 @@
-"""The user's data with the encoder that makes numbers of it: what a sweep and `train` both start from."""
+"""From a name, a file, a data frame or spike trains to a `Dataset`."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from classifier import measure_geometry
 from experiments.datasets.dataset import Dataset, is_between_objects
 from experiments.datasets.notes import describe_images, describe_silences, describe_spikes, describe_table
-from experiments.datasets.readers.base import Request, Samples, naming_the_file
-from experiments.datasets.readers.files import unpacked_name
-from experiments.datasets.readers.groups import NO_GROUPS, with_groups, with_test_groups, without_ignored_arrays
-from experiments.datasets.readers.labels import as_integers, respelt
+from experiments.datasets.readers.base import Request, Samples, naming_the_file, unpacked_name
+from experiments.datasets.readers.labels import as_integers, parse_groups, respelt
 from experiments.datasets.readers.matrices import check_order
 from experiments.datasets.readers.registry import bundled_name, read_samples
 from experiments.datasets.readers.tables import is_numbered
-from spiking.encoders.columns import as_numbers, column_key, find_columns, listed
+from spiking.encoders.columns import as_numbers, as_text, column_key, counterparts, find_columns, listed
 from spiking.encoders.first_spikes import FirstSpikes
-from spiking.encoders.identifiers import Role, role_of
+from spiking.encoders.identifiers import Role, grouping_column, role_of
 from spiking.encoders.table import TableEncoder
+
+
+def load_dataset(
+    data: str | Path | pd.DataFrame,
+    label: str | int | None = None,
+    *,
+    ignore: Sequence[str | int] = (),
+    test: str | Path | pd.DataFrame | None = None,
+    labels: str | Path | pd.DataFrame | None = None,
+    group: str | int | None = None,
+    categorical: Sequence[str | int] = (),
+    spike_window: Any = None,
+    sheet: str | None = None,
+    numeric: Sequence[str | int] = (),
+) -> Dataset:
+    """Read samples and their classes. The result's `notes` say what was done; what is ambiguous is refused.
+
+    Parameters
+    ----------
+    data
+        A bundled or named set; a CSV, TSV, Excel, ARFF, LIBSVM, UCR, NPZ, MAT or IDX file; a folder of images; or a
+        data frame. Numbers that form a square, symmetric or zero on the diagonal, are dissimilarities.
+    label
+        The column of classes: its name, its position from 1, "first" or "last". In NPZ and MAT files, an array.
+    ignore, categorical, numeric
+        Columns to leave out, and columns to read as categories or as numbers, whatever they are called.
+    test
+        A separate test set, whose columns are matched by name.
+    labels
+        A second file with the classes: of a dissimilarity matrix's objects, of recorded trials, or of image files.
+    group
+        A column whose samples stay on one side of each split, and which is no feature. By default it is the one that
+        names the animal or subject; "none" lets a split part any samples.
+    spike_window
+        (start, stop) in ms. `data` is then recorded spikes, with the columns trial, unit and time_ms or time_s.
+    sheet
+        The sheet of a workbook, if several hold such a table.
+    """
+    ignore, categorical, numeric = (
+        [names] if isinstance(names, str | int) else list(names) for names in (ignore, categorical, numeric)
+    )
+    request = Request(label, labels, ignore, group, categorical, spike_window, sheet, numeric)
+    return read_source(data, request, test).dataset
+
+
+def load_spike_trains(
+    trials: Iterable[Any],
+    labels: ArrayLike,
+    window: Any,
+    *,
+    groups: ArrayLike | None = None,
+    from_train_start: bool = False,
+    name: str = "spikes",
+) -> Dataset:
+    """Each unit's first spike in `window`, from a Neo `Block` or a list of trials as `spiking.FirstSpikes` takes."""
+    trials, y = list(getattr(trials, "segments", trials)), np.asarray(labels)
+    if y.shape != (len(trials),):
+        raise ValueError(f"There are {len(trials)} trials, but labels has the shape {y.shape}.")
+    samples = Samples(trials, y, None if groups is None else np.asarray(groups))
+    return spike_dataset(name, samples, FirstSpikes(window, from_train_start).fit(trials))
+
 
 # With fewer, a table of measurements could be a shuffled matrix by chance.
 _OBJECTS_TO_JUDGE = 8
@@ -155,3 +216,70 @@ def _with_test(dataset: Dataset, test: Samples, encoder: Any) -> Dataset:
         raise ValueError(f"the test set has labels that {dataset.name} lacks: {listed(sorted(unknown))}.")
     notes = (f"Test set: {note}" for note in (*test.notes, *describe_silences(encoder, test.X)))
     return replace(dataset, test=(X, y.astype(classes.dtype)), test_groups=test.groups, notes=(*dataset.notes, *notes))
+
+
+NO_GROUPS = "none"
+
+
+def without_ignored_arrays(samples: Samples, request: Request) -> tuple[Request, list[str]]:
+    """--ignore may name vectors that stand beside X. They are returned, with the request that is left for X."""
+    if samples.about is None or not isinstance(samples.X, pd.DataFrame):
+        return request, []
+    beside = [name for name in _beside(samples) if name not in samples.X.index.names]
+    found = counterparts(beside, [name for name in map(str, request.ignore) if not counterparts(samples.X, [name])])
+    return replace(request, ignore=[name for name in request.ignore if str(name) not in found]), list(found.values())
+
+
+def with_groups(
+    samples: Samples, request: Request, features: Sequence[str] = (), settled: Sequence[str] = ()
+) -> Samples:
+    """`features` are columns that are known to name no subject, and `settled` ones raise no doubt."""
+    about, name = samples.about, samples.group_column
+    if about is None or samples.y is None:
+        return samples
+    if name is not None:
+        if name not in about:
+            raise ValueError(
+                f"{name!r} cannot be both the label and the group: no class would be on both sides of a split."
+            )
+        return replace(samples, groups=parse_groups(about[name]))
+    table = samples.X if isinstance(samples.X, pd.DataFrame) else about
+    kept = [*features, *find_columns(table, [*request.categorical, *request.numeric])]
+    settled = [*settled, *find_columns(table, request.ignore)]
+    name = grouping_column(about.loc[:, ~about.columns.isin(kept)], samples.y, settled, _beside(samples), samples.dates)
+    if name is None:
+        return samples
+    groups = parse_groups(about[name])
+    if (count := len(set(groups))) == len(groups):
+        return replace(samples, group_column=name)
+    values = f"values of {name!r}" if name else "row names"
+    note = (
+        f"Each of the {count:,} {values} keeps its samples on one side of each split, and is no feature. "
+        "Name another column with --group, or give --group none."
+    )
+    return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
+
+
+def with_test_groups(samples: Samples, test: Samples, request: Request) -> Samples:
+    """The test set, grouped by the column that groups `samples`. One that shares a group with them is refused."""
+    name = samples.group_column
+    if name is None or samples.about is None:
+        return test
+    found = {} if test.about is None else counterparts(test.about, [name], samples.about)
+    if test.about is None or not found:
+        if request.group is not None:
+            raise ValueError("it lacks the column of --group.")
+        return replace(test, notes=(*test.notes, f"It has no column {name!r}, so it may share subjects with training."))
+    learnt, groups = np.unique(as_text(samples.about[name])), parse_groups(test.about[found[name]])
+    if shared := sorted(set(learnt) & set(respelt(groups, learnt))):
+        raise ValueError(
+            f"the groups {listed(shared)} are in both the training and the test set, in the column {name!r}. "
+            "If that is meant, or they are others with the same names, give --group none."
+        )
+    return replace(test, groups=groups)
+
+
+def _beside(samples: Samples) -> list[str]:
+    """The columns that describe the samples, but cannot be features."""
+    read = samples.X.columns if isinstance(samples.X, pd.DataFrame) and not samples.dissimilarities else ()
+    return [] if samples.about is None else [name for name in samples.about if name not in read]

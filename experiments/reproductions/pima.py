@@ -25,7 +25,7 @@ from classifier import (
     SpikeNetClassifier,
 )
 from experiments.datasets.dataset import Dataset, Split
-from experiments.loading import load_dataset
+from experiments.datasets.loading import load_dataset
 from experiments.reproductions import Report
 from spiking import LatencyCode, RankOrderCode, SpikingClassifier
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.margins import Integers
-from experiments.bounds_notes import describe_bounds, given_to_the_code
+from experiments.datasets.notes import describe_bounds, given_to_the_code
 from experiments.learners import Calibration, Fit, make_learner, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows
 from experiments.sweeps.scoring import Scoring

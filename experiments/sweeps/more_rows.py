@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from classifier.margins import Floats, Integers
+from experiments.datasets.dataset import random_partition
 from experiments.learners import Calibration, timed_fit
-from experiments.partitions import random_partition
 from experiments.sweeps.scoring import Scoring
 from experiments.sweeps.series import Row, Samples
 

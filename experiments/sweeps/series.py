@@ -12,9 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from classifier.margins import Integers
-from experiments.datasets.dataset import Dataset, Split
+from experiments.datasets.dataset import Dataset, Partition, Split
 from experiments.learners import CODES, with_parameters
-from experiments.partitions import Partition
 from experiments.sweeps.scoring import Scoring, stray_classes
 from spiking import Noise, SpikingClassifier
 

@@ -212,7 +212,7 @@ def test_an_unknown_format_is_named_as_such(tmp_path, name, content):
 
 
 def test_limits_count_what_a_file_unpacks_to(tmp_path, monkeypatch):
-    monkeypatch.setattr("experiments.datasets.readers.files.MOST_BYTES", 50_000)
+    monkeypatch.setattr("experiments.datasets.readers.base.MOST_BYTES", 50_000)
     monkeypatch.setattr("classifier.limits.free_bytes", lambda: 10**7)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"x,y\n" + b"1,2\n" * 20_000))
     pd.DataFrame({"x": np.ones(1000), "y": 2}).to_excel(tmp_path / "a.xlsx")

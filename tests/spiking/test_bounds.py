@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from classifier import HebbianClassifier, PrecisionScaler, RescaledMonomials
 from classifier.ranges import shared_range
-from experiments.bounds_notes import describe_bounds
+from experiments.datasets.notes import describe_bounds
 from spiking import LatencyCode, PoissonRateCode, RankOrderCode, SpikingClassifier
 from spiking.support_inputs import shared_bounds
 

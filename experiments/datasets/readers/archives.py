@@ -1,18 +1,20 @@
-"""Weka's ARFF, dense or sparse. SciPy's reader lacks strings, sparse rows and weights."""
+"""The text formats of the public archives: ARFF, LIBSVM and UCR."""
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from sklearn.datasets import load_svmlight_file
 
 from classifier.limits import check_memory
-from experiments.datasets.readers.base import Request, Samples, check_cells
-from experiments.datasets.readers.files import open_text
+from experiments.datasets.readers.base import Request, Samples, check_cells, open_bytes, open_text, read_as, text_suffix
 from experiments.datasets.readers.tables import TABLE_OPTIONS, table_samples
 from spiking.encoders.columns import as_numbers, check_distinct, find_columns, listed, place
 from spiking.encoders.table import TableEncoder
@@ -117,3 +119,87 @@ def _typed(cells: pd.Series, attribute: Attribute) -> pd.Series:
     if is_wrong.any():
         raise ValueError(f"{place(cells, int(is_wrong.argmax()))} is not {expected}.")
     return column
+
+
+_LIBSVM_SUFFIXES = (".libsvm", ".svm", ".svmlight")
+_LIBSVM_LINE = re.compile(rb"^[ \t]*[-+]?[\d.]+([ \t]+\w+:[-+\d.eE]+)+[ \t]*(#.*)?$", re.M)
+_FEATURE = re.compile(r"feature (\d+)")
+
+
+def is_libsvm(path: Path) -> bool:
+    """Such files often have no suffix."""
+    if text_suffix(path) in (".csv", ".tsv", *_LIBSVM_SUFFIXES):
+        return text_suffix(path) in _LIBSVM_SUFFIXES
+    with open_bytes(path) as file, read_as("a compressed file"):
+        # Without its zeros, such text in UTF-16 is ASCII.
+        return _LIBSVM_LINE.search(file.read(1_000_000).replace(b"\r", b"\n").replace(b"\0", b"")) is not None
+
+
+def read_libsvm(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
+    """The columns are "feature 1", "feature 2", … by the file's own indices, and "label". An absent entry is 0."""
+    request.allow_only("ignore", "group", "categorical", "numeric", kind="a LIBSVM file, whose labels start each line")
+    text = open_text(path).read()
+    with read_as("LIBSVM"):
+        # Guessing the first index from each file could shift the columns of a test file.
+        X, _ = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    labels = {n: words[0] for n, line in enumerate(text.split("\n"), 1) if (words := line.split("#")[0].split(None, 1))}
+    if not labels:
+        raise ValueError("the file is empty.")
+    first, stop = int(X.indices.min(initial=1)), X.shape[1]
+    if like is not None:
+        known = [int(match[1]) for match in map(_FEATURE.fullmatch, like.columns_) if match]
+        first, stop = (known[0], known[-1] + 1) if known else (first, first + len(like.features_))
+    check_cells(len(labels), stop - first)
+    check_memory(3 * len(labels) * stop, f"A table of {len(labels):,} rows and {stop - first:,} features")
+    strays = np.count_nonzero((X.indices < first) | (X.indices >= stop))
+    X.resize(len(labels), stop)
+    names = like.features_ if like is not None and not known else [f"feature {n}" for n in range(first, stop)]
+    table = pd.DataFrame(X[:, first:].toarray(), pd.Index(list(labels), name="line"), names)
+    table = pd.concat([table, pd.Series(labels, name="label", dtype=object)], axis=1).rename_axis("line")
+    notes = (f"Passed over {strays:,} entries of features that training did not have.",) if strays else ()
+    return table_samples(table, replace(request, label="label"), like, notes=notes)
+
+
+def read_time_series(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
+    """The columns are "step 1", "step 2", … or, with several dimensions, "series 1 step 1", …; and then "label"."""
+    request.allow_only(*TABLE_OPTIONS, kind="a .ts file")
+    lines = ((n, text) for n, line in enumerate(open_text(path), 1) if (text := line.strip()) and text[0] not in "#%")
+    header: dict[str, list[str]] = {}
+    for _, text in lines:
+        keyword, *words = text.lower().split()
+        header[keyword] = words
+        if keyword == "@data":
+            break
+    else:
+        raise ValueError("it cannot be read as a UCR .ts file: there is no line @data.")
+    if header.get("@timestamps") == ["true"]:
+        raise ValueError("its series have time stamps. Resample them at equal steps.")
+    has_labels, *classes = header.get("@classlabel") or ["false"]
+    if has_labels != "true" and (like is None or header.get("@targetlabel") == ["true"]):
+        raise ValueError("its series have no classes (@classLabel true).")
+    rows, lengths = {}, list[int]()
+    for number, text in lines:
+        parts = text.split(":")
+        label = [parts.pop().strip()] if has_labels == "true" else []
+        if label and classes and label[0].lower() not in classes:
+            raise ValueError(f"line {number} ends in {label[0][:60]!r}, and not in a class: {listed(classes)}.")
+        series = [part.split(",") for part in parts]
+        lengths = lengths or list(map(len, series))
+        if list(map(len, series)) != lengths:
+            raise ValueError(f"line {number} differs in length from the first series. Resample them to one length.")
+        rows[number] = [cell.strip() for part in series for cell in part] + label
+        check_cells(len(rows), sum(lengths))
+    if not lengths:
+        raise ValueError("there are no series under @data.")
+    names = [
+        f"series {series} " * (len(lengths) > 1) + f"step {step}"
+        for series, length in enumerate(lengths, 1)
+        for step in range(1, length + 1)
+    ]
+    if like is not None and len(names) > len(like.columns_) - (like.label_ is not None):
+        raise ValueError(f"its series have {len(names):,} values, which is more than those of training had.")
+    names += ["label"] * (has_labels == "true")
+    table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), names, dtype=object)
+    if request.label is None and has_labels == "true":
+        request = replace(request, label="label")
+    return table_samples(table, request, like, ",")

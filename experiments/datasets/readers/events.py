@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from classifier.margins import Floats
 from experiments.datasets.readers.base import Request, Samples, naming_the_file
-from experiments.datasets.readers.cells import read_cells
+from experiments.datasets.readers.cells import read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_groups, parse_labels
-from experiments.datasets.readers.numbers import with_numbers
 from spiking.encoders.columns import as_numbers, as_table, as_text, column_key, counterparts, find_column, listed, place
 from spiking.encoders.first_spikes import window_in_ms
 from spiking.encoders.identifiers import names_subjects_or_sessions

@@ -14,12 +14,9 @@ import pandas as pd
 from classifier.dissimilarities import checked_square
 from classifier.margins import Floats
 from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
-from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples, naming_the_file
-from experiments.datasets.readers.cells import SEPARATORS, WORKBOOKS, read_cells
-from experiments.datasets.readers.files import open_text
-from experiments.datasets.readers.headers import is_count
+from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples, naming_the_file, open_text
+from experiments.datasets.readers.cells import SEPARATORS, WORKBOOKS, is_count, only_numbers, read_cells
 from experiments.datasets.readers.labels import parse_labels
-from experiments.datasets.readers.numbers import only_numbers
 from spiking.encoders.columns import as_table, column_key, find_column, position_of
 
 

@@ -11,16 +11,13 @@ import pandas as pd
 import sklearn.datasets
 
 from experiments import defaults
-from experiments.datasets.readers.archives import read_arff
+from experiments.datasets.readers.archives import is_libsvm, read_arff, read_libsvm, read_time_series
 from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays
-from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.base import Request, Samples, naming_the_file, text_suffix
 from experiments.datasets.readers.events import read_events
-from experiments.datasets.readers.files import text_suffix
 from experiments.datasets.readers.images import holds_images, read_pictures
-from experiments.datasets.readers.libsvm import is_libsvm, read_libsvm
 from experiments.datasets.readers.matrices import read_matrix, with_labels
 from experiments.datasets.readers.tables import TABLE_OPTIONS, read_table, table_samples
-from experiments.datasets.readers.time_series import read_time_series
 from experiments.image_sets import NAMES
 from spiking.encoders.columns import as_table
 from spiking.encoders.table import TableEncoder

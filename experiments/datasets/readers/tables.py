@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples
-from experiments.datasets.readers.cells import read_cells
-from experiments.datasets.readers.headers import is_count, is_number
+from experiments.datasets.readers.cells import is_count, is_number, read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_labels
-from experiments.datasets.readers.numbers import with_numbers
 from spiking.encoders.columns import (
     as_numbers,
     as_text,
