@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.datasets.notes import describe_model_bounds, describe_silences
-from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file
 from experiments.datasets.readers.labels import respelt
 from experiments.datasets.readers.registry import read_samples
 from experiments.datasets.readers.tables import is_numbered
@@ -47,7 +47,7 @@ class Predictions(NamedTuple):
         return text + aside
 
 
-def predict_file(model: SpikingClassifier, data: Any, request: Request) -> Predictions:
+def predict_file(model: SpikingClassifier, data: Any, request: ReadOptions) -> Predictions:
     """Read `data` as the model's training data was read, and classify it."""
     encoder = _encoder(model)
     if isinstance(encoder, FirstSpikes):
@@ -68,7 +68,7 @@ def predict_file(model: SpikingClassifier, data: Any, request: Request) -> Predi
     return predictions._replace(notes=notes)
 
 
-def predict_samples(model: SpikingClassifier, samples: Samples) -> Predictions:
+def predict_samples(model: SpikingClassifier, samples: RawData) -> Predictions:
     predicted = model.predict(_model_input(model, samples.X))
     undecided = ~np.isin(predicted, model.classes_)
     table = pd.DataFrame({"row": np.arange(1, len(predicted) + 1)})
@@ -115,7 +115,7 @@ def _model_input(model: SpikingClassifier, X: Any) -> Any:
     return pd.DataFrame(values, columns=encoder.features_) if hasattr(model, "feature_names_in_") else values
 
 
-def _unused(like: TableEncoder | None, samples: Samples) -> tuple[str, ...]:
+def _unused(like: TableEncoder | None, samples: RawData) -> tuple[str, ...]:
     if like is None:
         return ()
     table = as_table(samples.X)

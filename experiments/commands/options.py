@@ -101,10 +101,10 @@ def read(
 ) -> "Source":
     """Read the data, and say what was done to it."""
     from experiments.datasets.loading import read_source
-    from experiments.datasets.readers.base import Request
+    from experiments.datasets.readers.base import ReadOptions
 
     window = numbers("spike-window", spike_window)
-    request = Request(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))
+    request = ReadOptions(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))
     source = read_source(data, request, test)
     say(source.dataset.notes)
     return source

@@ -29,7 +29,7 @@ def predict(
         raise ValueError(f"The predictions are written as CSV. Use --out {path.with_suffix('.csv')}.")
     options.check_output(path, overwrite, [model, data, labels])
     import spiking
-    from experiments.datasets.readers.base import Request
+    from experiments.datasets.readers.base import ReadOptions
     from experiments.prediction import predict_file
 
     network = spiking.load(model)
@@ -37,7 +37,7 @@ def predict(
         raise ValueError(f"{model} holds a {type(network).__name__}, not a network. Use spiking.load in Python.")
     if engine is not None:
         network.set_params(engine=engine)
-    predictions = predict_file(network, data, Request(label, labels, sheet=sheet))
+    predictions = predict_file(network, data, ReadOptions(label, labels, sheet=sheet))
     options.say(predictions.notes)
     write_table(predictions.table, path, overwrite)
     typer.echo(f"{predictions.summary()}\nWrote {path}")

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from classifier import measure_geometry
 from experiments.datasets.dataset import Dataset, is_between_objects
 from experiments.datasets.notes import describe_images, describe_silences, describe_spikes, describe_table
-from experiments.datasets.readers.base import Request, Samples, naming_the_file, unpacked_name
+from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file, unpacked_name
 from experiments.datasets.readers.labels import as_integers, parse_groups, respelt
 from experiments.datasets.readers.matrices import check_order
 from experiments.datasets.readers.registry import bundled_name, read_samples
@@ -64,8 +64,8 @@ def load_dataset(
     ignore, categorical, numeric = (
         [names] if isinstance(names, str | int) else list(names) for names in (ignore, categorical, numeric)
     )
-    request = Request(label, labels, ignore, group, categorical, spike_window, sheet, numeric)
-    return read_source(data, request, test).dataset
+    options = ReadOptions(label, labels, ignore, group, categorical, spike_window, sheet, numeric)
+    return read_source(data, options, test).dataset
 
 
 def load_spike_trains(
@@ -81,7 +81,7 @@ def load_spike_trains(
     trials, y = list(getattr(trials, "segments", trials)), np.asarray(labels)
     if y.shape != (len(trials),):
         raise ValueError(f"There are {len(trials)} trials, but labels has the shape {y.shape}.")
-    samples = Samples(trials, y, None if groups is None else np.asarray(groups))
+    samples = RawData(trials, y, None if groups is None else np.asarray(groups))
     return spike_dataset(name, samples, FirstSpikes(window, from_train_start).fit(trials))
 
 
@@ -90,42 +90,42 @@ _OBJECTS_TO_JUDGE = 8
 
 
 class Source(NamedTuple):
-    samples: Samples  # as read, with any test set in `samples.test`
+    samples: RawData  # as read, with any test set in `samples.test`
     encoder: TableEncoder | FirstSpikes | None  # fitted without the test set; None for images and bundled sets
     dataset: Dataset
 
 
-def read_source(data: Any, request: Request, test: Any = None) -> Source:
+def read_source(data: Any, options: ReadOptions, test: Any = None) -> Source:
     """See `load_dataset`."""
     if test is not None and bundled_name(data):
         raise ValueError(f"--test does not apply to the bundled set {data}.")
-    wants_groups = request.group is None or str(request.group).casefold() != NO_GROUPS
-    request = request if wants_groups else replace(request, group=None)
-    samples = read_samples(data, request)
+    wants_groups = options.group is None or str(options.group).casefold() != NO_GROUPS
+    options = options if wants_groups else replace(options, group=None)
+    samples = read_samples(data, options)
     with naming_the_file(data):
-        request, settled = without_ignored_arrays(samples, request)
-        square = _square_columns(samples, request)
+        options, settled = without_ignored_arrays(samples, options)
+        square = _square_columns(samples, options)
     if wants_groups:
-        with naming_the_file(data if request.labels is None else request.labels):
-            samples = with_groups(samples, request, square, settled)
+        with naming_the_file(data if options.labels is None else options.labels):
+            samples = with_groups(samples, options, square, settled)
     encoder: TableEncoder | FirstSpikes | None
-    if request.spike_window is not None:
-        encoder = FirstSpikes(tuple(request.spike_window)).fit(samples.X)
+    if options.spike_window is not None:
+        encoder = FirstSpikes(tuple(options.spike_window)).fit(samples.X)
         dataset = spike_dataset(_name(data), samples, encoder)
     else:
         with naming_the_file(data):
-            encoder, dataset = _encoded(_name(data), samples, request, square)
+            encoder, dataset = _encoded(_name(data), samples, options, square)
     if test is not None:
         if samples.test is not None:
             raise ValueError(f"{dataset.name} has a test set of its own, so --test would be a second one.")
-        samples = replace(samples, test=_read_test(test, request, samples, encoder))
+        samples = replace(samples, test=_read_test(test, options, samples, encoder))
     if samples.test is not None:
         with naming_the_file(data if test is None else test):
-            dataset = _with_test(dataset, with_test_groups(samples, samples.test, request), encoder)
+            dataset = _with_test(dataset, with_test_groups(samples, samples.test, options), encoder)
     return Source(samples, encoder, dataset)
 
 
-def spike_dataset(name: str, samples: Samples, encoder: FirstSpikes) -> Dataset:
+def spike_dataset(name: str, samples: RawData, encoder: FirstSpikes) -> Dataset:
     X, (start, stop) = encoder.transform(samples.X), encoder.window_ms_
     notes = (*samples.notes, describe_spikes(encoder, X))
     y = as_integers(np.asarray(samples.y))
@@ -138,7 +138,9 @@ def _name(data: Any) -> str:
     return bundled_name(data) or (Path(data).resolve().name if Path(data).is_dir() else unpacked_name(Path(data)).stem)
 
 
-def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -> tuple[TableEncoder | None, Dataset]:
+def _encoded(
+    name: str, samples: RawData, options: ReadOptions, square: list[str]
+) -> tuple[TableEncoder | None, Dataset]:
     y = as_integers(np.asarray(samples.y))
     dataset = Dataset(name, samples.X, y, samples.bounds, notes=samples.notes, groups=samples.groups)
     if not isinstance(samples.X, pd.DataFrame):
@@ -149,19 +151,19 @@ def _encoded(name: str, samples: Samples, request: Request, square: list[str]) -
     if square:
         encoder = TableEncoder.of_numbers(square, samples.label_column, list(table))
         return encoder, _as_matrix(replace(dataset, X=encoder.transform(table)))
-    ignore = [*request.ignore, *samples.dates, *([group] if group is not None and group in table else [])]
-    encoder = TableEncoder(samples.label_column, ignore, list(request.categorical), list(request.numeric))
+    ignore = [*options.ignore, *samples.dates, *([group] if group is not None and group in table else [])]
+    encoder = TableEncoder(samples.label_column, ignore, list(options.categorical), list(options.numeric))
     X = encoder.fit(table, y).transform(table)
     notes = (*samples.notes, *describe_table(encoder, table, X, y, group))
     return encoder, replace(dataset, X=X, notes=notes, feature_names=encoder.get_feature_names_out())
 
 
-def _square_columns(samples: Samples, request: Request) -> list[str]:
+def _square_columns(samples: RawData, options: ReadOptions) -> list[str]:
     """The columns that form a matrix between the rows' objects, if there are such."""
     table = samples.X
     if not isinstance(table, pd.DataFrame) or samples.dissimilarities or table.shape[1] < len(table):
         return []
-    unread = {samples.label_column, samples.group_column, *find_columns(table, [*request.ignore, *request.categorical])}
+    unread = {samples.label_column, samples.group_column, *find_columns(table, [*options.ignore, *options.categorical])}
     numbers = [(name, column) for name, column in table.items() if name not in unread and _holds_numbers(column)]
     # A matrix's own columns can look like identifiers, or have gaps, and neither may pass.
     counts = [name for name, column in numbers if role_of(column) is not Role.FEATURE]
@@ -189,15 +191,15 @@ def _as_matrix(dataset: Dataset) -> Dataset:
     return replace(dataset, notes=(*dataset.notes, note), dissimilarities=True)
 
 
-def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> Samples:
-    if request.labels is not None:
+def _read_test(test: Any, options: ReadOptions, samples: RawData, encoder: Any) -> RawData:
+    if options.labels is not None:
         raise ValueError("--test needs data that holds its own labels, and not a second file of them (--labels).")
     if not isinstance(encoder, TableEncoder):
         shape, brightest = (None, None) if encoder else (samples.X.shape[1:], float(np.nanmax(samples.X)))
-        return read_samples(test, replace(request, group=None), image_shape=shape, brightest=brightest)
+        return read_samples(test, replace(options, group=None), image_shape=shape, brightest=brightest)
     # Columns go by the names that the training file gave them.
-    label = None if samples.label_column else request.label
-    other = read_samples(test, Request(label, sheet=request.sheet), like=encoder)
+    label = None if samples.label_column else options.label
+    other = read_samples(test, ReadOptions(label, sheet=options.sheet), like=encoder)
     with naming_the_file(test):
         if other.y is None or (other.y.dtype == object and "" in other.y):
             raise ValueError(f"a test set needs a label in every row, in the column {encoder.label_!r}.")
@@ -208,7 +210,7 @@ def _read_test(test: Any, request: Request, samples: Samples, encoder: Any) -> S
     return other
 
 
-def _with_test(dataset: Dataset, test: Samples, encoder: Any) -> Dataset:
+def _with_test(dataset: Dataset, test: RawData, encoder: Any) -> Dataset:
     X = np.asarray(test.X) if encoder is None else encoder.transform(test.X)
     classes = np.unique(dataset.y)
     y = respelt(np.asarray(test.y), classes)
@@ -221,18 +223,18 @@ def _with_test(dataset: Dataset, test: Samples, encoder: Any) -> Dataset:
 NO_GROUPS = "none"
 
 
-def without_ignored_arrays(samples: Samples, request: Request) -> tuple[Request, list[str]]:
-    """--ignore may name vectors that stand beside X. They are returned, with the request that is left for X."""
+def without_ignored_arrays(samples: RawData, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    """--ignore may name vectors that stand beside X. They are returned, with the options that is left for X."""
     if samples.about is None or not isinstance(samples.X, pd.DataFrame):
-        return request, []
+        return options, []
     beside = [name for name in _beside(samples) if name not in samples.X.index.names]
-    found = counterparts(beside, [name for name in map(str, request.ignore) if not counterparts(samples.X, [name])])
-    return replace(request, ignore=[name for name in request.ignore if str(name) not in found]), list(found.values())
+    found = counterparts(beside, [name for name in map(str, options.ignore) if not counterparts(samples.X, [name])])
+    return replace(options, ignore=[name for name in options.ignore if str(name) not in found]), list(found.values())
 
 
 def with_groups(
-    samples: Samples, request: Request, features: Sequence[str] = (), settled: Sequence[str] = ()
-) -> Samples:
+    samples: RawData, options: ReadOptions, features: Sequence[str] = (), settled: Sequence[str] = ()
+) -> RawData:
     """`features` are columns that are known to name no subject, and `settled` ones raise no doubt."""
     about, name = samples.about, samples.group_column
     if about is None or samples.y is None:
@@ -244,8 +246,8 @@ def with_groups(
             )
         return replace(samples, groups=parse_groups(about[name]))
     table = samples.X if isinstance(samples.X, pd.DataFrame) else about
-    kept = [*features, *find_columns(table, [*request.categorical, *request.numeric])]
-    settled = [*settled, *find_columns(table, request.ignore)]
+    kept = [*features, *find_columns(table, [*options.categorical, *options.numeric])]
+    settled = [*settled, *find_columns(table, options.ignore)]
     name = grouping_column(about.loc[:, ~about.columns.isin(kept)], samples.y, settled, _beside(samples), samples.dates)
     if name is None:
         return samples
@@ -260,14 +262,14 @@ def with_groups(
     return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
 
 
-def with_test_groups(samples: Samples, test: Samples, request: Request) -> Samples:
+def with_test_groups(samples: RawData, test: RawData, options: ReadOptions) -> RawData:
     """The test set, grouped by the column that groups `samples`. One that shares a group with them is refused."""
     name = samples.group_column
     if name is None or samples.about is None:
         return test
     found = {} if test.about is None else counterparts(test.about, [name], samples.about)
     if test.about is None or not found:
-        if request.group is not None:
+        if options.group is not None:
             raise ValueError("it lacks the column of --group.")
         return replace(test, notes=(*test.notes, f"It has no column {name!r}, so it may share subjects with training."))
     learnt, groups = np.unique(as_text(samples.about[name])), parse_groups(test.about[found[name]])
@@ -279,7 +281,7 @@ def with_test_groups(samples: Samples, test: Samples, request: Request) -> Sampl
     return replace(test, groups=groups)
 
 
-def _beside(samples: Samples) -> list[str]:
+def _beside(samples: RawData) -> list[str]:
     """The columns that describe the samples, but cannot be features."""
     read = samples.X.columns if isinstance(samples.X, pd.DataFrame) and not samples.dissimilarities else ()
     return [] if samples.about is None else [name for name in samples.about if name not in read]

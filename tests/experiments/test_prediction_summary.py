@@ -3,14 +3,14 @@
 import numpy as np
 
 from classifier import HebbianClassifier
-from experiments.datasets.readers.base import Samples
+from experiments.datasets.readers.base import RawData
 from experiments.prediction import predict_samples
 from spiking import SpikingClassifier
 
 
 def summary(values, labels):
     model = SpikingClassifier(learner=HebbianClassifier(100), engine="analytic").fit([[0], [1]], ["no", "yes"])
-    return predict_samples(model, Samples(np.array(values)[:, None], np.array(labels, dtype=object))).summary()
+    return predict_samples(model, RawData(np.array(values)[:, None], np.array(labels, dtype=object))).summary()
 
 
 def test_unequal_classes_get_the_balanced_accuracy_however_they_are_spelt():

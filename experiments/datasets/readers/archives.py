@@ -14,7 +14,15 @@ import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
 from classifier.limits import check_memory
-from experiments.datasets.readers.base import Request, Samples, check_cells, open_bytes, open_text, read_as, text_suffix
+from experiments.datasets.readers.base import (
+    RawData,
+    ReadOptions,
+    check_cells,
+    open_bytes,
+    open_text,
+    read_as,
+    text_suffix,
+)
 from experiments.datasets.readers.tables import TABLE_OPTIONS, table_samples
 from spiking.encoders.columns import as_numbers, check_distinct, find_columns, listed, place
 from spiking.encoders.table import TableEncoder
@@ -30,9 +38,9 @@ class Attribute(NamedTuple):
     values: list[str]  # of a nominal one
 
 
-def read_arff(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
-    """The label is the last attribute unless the request names one. Nominal attributes are categories."""
-    request.allow_only(*TABLE_OPTIONS, kind="an ARFF file")
+def read_arff(path: Path, options: ReadOptions, like: TableEncoder | None = None) -> RawData:
+    """The label is the last attribute unless the options names one. Nominal attributes are categories."""
+    options.allow_only(*TABLE_OPTIONS, kind="an ARFF file")
     lines = ((number, tokens) for number, line in enumerate(open_text(path), 1) if (tokens := _tokens(line)))
     attributes = _attributes(lines)
     check_distinct(names := [attribute.name for attribute in attributes])
@@ -48,17 +56,17 @@ def read_arff(path: Path, request: Request, like: TableEncoder | None = None) ->
         raise ValueError("there are no rows under @data.")
     cells = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), names, dtype=object)
     table = pd.DataFrame({attribute.name: _typed(cells[attribute.name], attribute) for attribute in attributes})
-    if like is None and request.label is None:
+    if like is None and options.label is None:
         if attributes[-1].kind != "nominal":
             raise ValueError(
                 f"its last attribute, {names[-1]!r}, is not nominal. Name the classes' attribute with --label."
             )
-        request = replace(request, label=names[-1])
+        options = replace(options, label=names[-1])
     notes = ("Passed over the rows' weights: each row counts once.",) if len(weights) > 1 else ()
-    samples = table_samples(table, request, like, notes=notes)
+    samples = table_samples(table, options, like, notes=notes)
     if like is not None:
         return samples
-    taken = {samples.label_column, *find_columns(table, [*request.categorical, *request.numeric])}
+    taken = {samples.label_column, *find_columns(table, [*options.categorical, *options.numeric])}
     dates = tuple(name for name, kind, _ in attributes if kind == "date" and name not in taken)
     return replace(samples, dates=dates, notes=notes + (f"Left out the dates in {listed(dates)}.",) * bool(dates))
 
@@ -135,9 +143,9 @@ def is_libsvm(path: Path) -> bool:
         return _LIBSVM_LINE.search(file.read(1_000_000).replace(b"\r", b"\n").replace(b"\0", b"")) is not None
 
 
-def read_libsvm(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
+def read_libsvm(path: Path, options: ReadOptions, like: TableEncoder | None = None) -> RawData:
     """The columns are "feature 1", "feature 2", … by the file's own indices, and "label". An absent entry is 0."""
-    request.allow_only("ignore", "group", "categorical", "numeric", kind="a LIBSVM file, whose labels start each line")
+    options.allow_only("ignore", "group", "categorical", "numeric", kind="a LIBSVM file, whose labels start each line")
     text = open_text(path).read()
     with read_as("LIBSVM"):
         # Guessing the first index from each file could shift the columns of a test file.
@@ -157,12 +165,12 @@ def read_libsvm(path: Path, request: Request, like: TableEncoder | None = None) 
     table = pd.DataFrame(X[:, first:].toarray(), pd.Index(list(labels), name="line"), names)
     table = pd.concat([table, pd.Series(labels, name="label", dtype=object)], axis=1).rename_axis("line")
     notes = (f"Passed over {strays:,} entries of features that training did not have.",) if strays else ()
-    return table_samples(table, replace(request, label="label"), like, notes=notes)
+    return table_samples(table, replace(options, label="label"), like, notes=notes)
 
 
-def read_time_series(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
+def read_time_series(path: Path, options: ReadOptions, like: TableEncoder | None = None) -> RawData:
     """The columns are "step 1", "step 2", … or, with several dimensions, "series 1 step 1", …; and then "label"."""
-    request.allow_only(*TABLE_OPTIONS, kind="a .ts file")
+    options.allow_only(*TABLE_OPTIONS, kind="a .ts file")
     lines = ((n, text) for n, line in enumerate(open_text(path), 1) if (text := line.strip()) and text[0] not in "#%")
     header: dict[str, list[str]] = {}
     for _, text in lines:
@@ -200,6 +208,6 @@ def read_time_series(path: Path, request: Request, like: TableEncoder | None = N
         raise ValueError(f"its series have {len(names):,} values, which is more than those of training had.")
     names += ["label"] * (has_labels == "true")
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="line"), names, dtype=object)
-    if request.label is None and has_labels == "true":
-        request = replace(request, label="label")
-    return table_samples(table, request, like, ",")
+    if options.label is None and has_labels == "true":
+        options = replace(options, label="label")
+    return table_samples(table, options, like, ",")

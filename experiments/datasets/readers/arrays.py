@@ -20,7 +20,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from classifier.limits import check_memory
-from experiments.datasets.readers.base import Request, Samples, check_cells, read_as
+from experiments.datasets.readers.base import RawData, ReadOptions, check_cells, read_as
 from experiments.datasets.readers.labels import parse_labels
 from spiking.encoders.columns import as_table, column_key, listed
 
@@ -29,16 +29,16 @@ _SAMPLES = ("x", "data", "features", "images", "fea")
 _LABELS = ("y", "labels", "label", "target", "targets", "classes", "class", "gnd")
 
 
-def read_arrays(path: Path, request: Request, need_labels: bool = True) -> Samples:
+def read_arrays(path: Path, options: ReadOptions, need_labels: bool = True) -> RawData:
     """`label` and `group` name arrays. A file with x_train, y_train, x_test and y_test has its own test set."""
-    request.allow_only("label", "group", "ignore", "categorical", "numeric", kind="a file of arrays")
+    options.allow_only("label", "group", "ignore", "categorical", "numeric", kind="a file of arrays")
     arrays = _arrays(path)
     train, test = (_part(arrays, part) for part in ("train", "test"))
     if not (train and test):
-        return _samples(arrays, request, need_labels)
-    if request.label is not None:
-        request = replace(request, label=_without(str(request.label), "train"))
-    train_part, test_part = (_samples(part, request, True) for part in (train, test))
+        return _samples(arrays, options, need_labels)
+    if options.label is not None:
+        options = replace(options, label=_without(str(options.label), "train"))
+    train_part, test_part = (_samples(part, options, True) for part in (train, test))
     notes = (*train_part.notes, "Those named train are for training, and those named test for testing.")
     return replace(train_part, test=replace(test_part, notes=()), notes=notes)
 
@@ -79,9 +79,9 @@ def _label(arrays: dict[str, Any], wanted: str | int | None, needed: bool) -> st
     return name
 
 
-def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Samples:
-    label = _label(arrays, request.label, need_labels)
-    group = None if request.group is None else _named(arrays, request.group)
+def _samples(arrays: dict[str, Any], options: ReadOptions, need_labels: bool) -> RawData:
+    label = _label(arrays, options.label, need_labels)
+    group = None if options.group is None else _named(arrays, options.group)
     others = {name: array for name, array in arrays.items() if name not in (label, group) and array is not None}
     tables = [name for name, array in others.items() if sum(size > 1 for size in array.shape) > 1]
     name = _usual(others, _SAMPLES) or (tables[0] if len(tables) == 1 else None)
@@ -100,9 +100,9 @@ def _samples(arrays: dict[str, Any], request: Request, need_labels: bool) -> Sam
         raise ValueError(f"{group!r} has {len(groups)} entries, but there are {len(X)} samples.")
     about = _vectors(arrays, [key for key in arrays if key not in (name, label)], len(X))
     if X.ndim > 2:
-        request.allow_only("label", "group", kind="images")
+        options.allow_only("label", "group", kind="images")
     group = group and _column_names(arrays)[group]
-    return Samples(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
+    return RawData(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
 
 
 def _named(arrays: dict[str, Any], wanted: str | int) -> str:

@@ -26,7 +26,7 @@ NEEDS_A_WINDOW = "its columns are those of recorded spikes. Give their window, a
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """How to read a file. `load_dataset` explains each field."""
 
     label: str | int | None = None
@@ -47,7 +47,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Samples:
+class RawData:
     """One file's samples, before an encoder makes numbers of them."""
 
     X: Any  # a data frame, an array, or a list of trials
@@ -55,7 +55,7 @@ class Samples:
     groups: NDArray[Any] | None = None
     names: pd.DataFrame | None = None  # the columns by which the user knows each sample
     notes: tuple[str, ...] = ()
-    test: Samples | None = None  # a test set that came with it
+    test: RawData | None = None  # a test set that came with it
     bounds: Any = None
     dissimilarities: bool = False
     label_column: str | None = None  # where X holds it

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.margins import Floats
-from experiments.datasets.readers.base import Request, Samples, naming_the_file
+from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file
 from experiments.datasets.readers.cells import read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_groups, parse_labels
 from spiking.encoders.columns import as_numbers, as_table, as_text, column_key, counterparts, find_column, listed, place
@@ -25,21 +25,21 @@ _NAMES = {
 }
 
 
-def read_events(events: Path | pd.DataFrame, request: Request, need_labels: bool = True) -> Samples:
+def read_events(events: Path | pd.DataFrame, options: ReadOptions, need_labels: bool = True) -> RawData:
     """One dictionary of spike times a trial. The labels are a column here, or in the table of trials `labels`."""
-    request.allow_only("label", "labels", "group", "spike_window", "sheet", kind="recorded spikes")
-    window = window_in_ms(request.spike_window)
+    options.allow_only("label", "labels", "group", "spike_window", "sheet", kind="recorded spikes")
+    window = window_in_ms(options.spike_window)
     with naming_the_file(events):
-        table, separator = _table(events, request.sheet)
+        table, separator = _table(events, options.sheet)
         trial, unit = (_column(table, role) for role in ("trial", "unit"))
         times = _times_ms(_column(table, "time_ms"), separator, window)
         fired, recorded = ~np.isnan(times), parse_groups(trial)
         spikes = pd.DataFrame({"trial": recorded[fired], "unit": parse_groups(unit[fired]), "time": times[fired]})
         sources = _sources(table, recorded, unit)
-    source = events if request.labels is None else request.labels
+    source = events if options.labels is None else options.labels
     with naming_the_file(source):
-        trials = table if request.labels is None else _table(source, None)[0]
-        samples = _trials(trials, request, need_labels, sources)
+        trials = table if options.labels is None else _table(source, None)[0]
+        samples = _trials(trials, options, need_labels, sources)
         by_trial: dict[str, dict[str, Floats]] = {name: {} for name in samples.X}
         notes = _unmatched(set(recorded), set(by_trial))
     times = spikes["time"].to_numpy()
@@ -96,9 +96,9 @@ def _sources(table: pd.DataFrame, trials: NDArray[Any], unit: pd.Series | None =
     return pd.DataFrame(found)
 
 
-def _trials(table: pd.DataFrame, request: Request, need_labels: bool, sources: pd.DataFrame) -> Samples:
+def _trials(table: pd.DataFrame, options: ReadOptions, need_labels: bool, sources: pd.DataFrame) -> RawData:
     """Each trial once, in the table's order, with its label and whatever else holds for all of its rows."""
-    if request.label is None and need_labels:
+    if options.label is None and need_labels:
         raise ValueError(
             f"name the column of classes with --label, and their table with --labels if it is another. "
             f"The columns are {listed(table, 30)}."
@@ -115,18 +115,18 @@ def _trials(table: pd.DataFrame, request: Request, need_labels: bool, sources: p
             raise ValueError(f"{place(column, row)} differs from an earlier row of trial {names[codes[row]]}.")
         return column.iloc[firsts]
 
-    y = None if request.label is None else parse_labels(of_each_trial(request.label))
-    label = None if request.label is None else find_column(table, request.label)
-    if request.labels is not None:
+    y = None if options.label is None else parse_labels(of_each_trial(options.label))
+    label = None if options.label is None else find_column(table, options.label)
+    if options.labels is not None:
         _sources(table, names[codes])
     texts = ((name, as_text(column)) for name, column in table.items() if name not in (label, trial.name))
     about = sources.reindex(names).drop(columns=[label], errors="ignore")
     about = about.assign(**{name: cells[firsts] for name, cells in texts if (cells == cells[firsts][codes]).all()})
     about = about.assign(**{trial.name: names}).rename_axis("trial")
     group = None
-    if request.group is not None:
-        group = counterparts(about, [str(request.group)]).get(str(request.group)) or of_each_trial(request.group).name
-    return Samples(list(names), y, names=pd.DataFrame({trial.name: names}), about=about, group_column=group)
+    if options.group is not None:
+        group = counterparts(about, [str(options.group)]).get(str(options.group)) or of_each_trial(options.group).name
+    return RawData(list(names), y, names=pd.DataFrame({trial.name: names}), about=about, group_column=group)
 
 
 def _unmatched(recorded: set[str], labelled: set[str]) -> tuple[str, ...]:

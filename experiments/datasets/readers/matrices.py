@@ -14,39 +14,39 @@ import pandas as pd
 from classifier.dissimilarities import checked_square
 from classifier.margins import Floats
 from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
-from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples, naming_the_file, open_text
+from experiments.datasets.readers.base import NEEDS_A_WINDOW, RawData, ReadOptions, naming_the_file, open_text
 from experiments.datasets.readers.cells import SEPARATORS, WORKBOOKS, is_count, only_numbers, read_cells
 from experiments.datasets.readers.labels import parse_labels
 from spiking.encoders.columns import as_table, column_key, find_column, position_of
 
 
-def read_matrix(path: Path, request: Request) -> Samples:
+def read_matrix(path: Path, options: ReadOptions) -> RawData:
     """A square matrix, from text or a file of arrays, and the labels of its rows, in the same order."""
-    request.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
+    options.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
     with naming_the_file(path):
         if path.suffix.lower() in ARRAY_FILES:
-            values, names = np.asarray(read_arrays(path, Request(), need_labels=False).X), list[str]()
+            values, names = np.asarray(read_arrays(path, ReadOptions(), need_labels=False).X), list[str]()
         else:
             values, names = _parsed_matrix(path)
         table = as_table(checked_square(values))
-    labelled = with_labels(Samples(table, dissimilarities=True), request, path.name, names)
+    labelled = with_labels(RawData(table, dissimilarities=True), options, path.name, names)
     if len(set(names)) == len(table) and not _are_numbers(pd.Series(names)).any():
         table.columns = names
     return labelled
 
 
-def with_labels(samples: Samples, request: Request, owner: str, names: list[str]) -> Samples:
+def with_labels(samples: RawData, options: ReadOptions, owner: str, names: list[str]) -> RawData:
     """The file `labels` has one label a line or, if `label` names the column, is a table with a header."""
-    if not isinstance(request.labels, str | PathLike):
+    if not isinstance(options.labels, str | PathLike):
         raise ValueError("These labels must be in a file. For arrays, use Dataset.")
-    path, label = Path(str(request.labels)), None if request.label is None else str(request.label)
+    path, label = Path(str(options.labels)), None if options.label is None else str(options.label)
     with naming_the_file(path):
         count = len(samples.X)
         column, about = _label_column(path, label, count, names)
         if len(column) != count:
             advice = " If it has a title or a header, name the column with --label." if label is None else ""
             raise ValueError(f"there are {len(column)} labels, but {owner} has {count} rows.{advice}")
-        group = None if request.group is None else find_column(about, request.group)
+        group = None if options.group is None else find_column(about, options.group)
         about = about.loc[:, about.columns != column.name]
         return replace(samples, y=parse_labels(column), about=about, group_column=group)
 

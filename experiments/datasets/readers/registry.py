@@ -13,7 +13,7 @@ import sklearn.datasets
 from experiments import defaults
 from experiments.datasets.readers.archives import is_libsvm, read_arff, read_libsvm, read_time_series
 from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays
-from experiments.datasets.readers.base import Request, Samples, naming_the_file, text_suffix
+from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file, text_suffix
 from experiments.datasets.readers.events import read_events
 from experiments.datasets.readers.images import holds_images, read_pictures
 from experiments.datasets.readers.matrices import read_matrix, with_labels
@@ -38,47 +38,47 @@ def bundled_name(data: Any) -> str | None:
 
 def read_samples(
     data: Any,
-    request: Request,
+    options: ReadOptions,
     *,
     like: TableEncoder | None = None,
     image_shape: tuple[int, ...] | None = None,
     brightest: float | None = None,
     need_labels: bool = True,
-) -> Samples:
+) -> RawData:
     """`like`, `image_shape` and the `brightest` pixel describe the training data, if these samples are to match it."""
     if name := bundled_name(data):
-        request.allow_only(kind=f"the bundled set {name}")
+        options.allow_only(kind=f"the bundled set {name}")
         X, y = getattr(sklearn.datasets, f"load_{name}")(return_X_y=True)
-        return Samples(X, y, bounds=_KNOWN_BOUNDS.get(name))
+        return RawData(X, y, bounds=_KNOWN_BOUNDS.get(name))
     if isinstance(data, pd.DataFrame):
-        if request.spike_window is not None:
-            return read_events(data, request, need_labels)
-        request.allow_only(*TABLE_OPTIONS, kind="a data frame")
+        if options.spike_window is not None:
+            return read_events(data, options, need_labels)
+        options.allow_only(*TABLE_OPTIONS, kind="a data frame")
         # As in pandas, 2 then means the column called 2, and not the second.
-        return table_samples(as_table(data.rename(columns=str)), request, like)
+        return table_samples(as_table(data.rename(columns=str)), options, like)
     path = Path(data)
-    if request.spike_window is not None and (holds_images(path) or path.suffix.lower() in ARRAY_FILES):
+    if options.spike_window is not None and (holds_images(path) or path.suffix.lower() in ARRAY_FILES):
         raise ValueError(f"Recorded spikes must be a table in text or a workbook, and {path.name} is neither.")
     if holds_images(path):
-        return read_pictures(path, request, image_shape, need_labels, brightest)
+        return read_pictures(path, options, image_shape, need_labels, brightest)
     if not path.is_file():
         names = ", ".join((*defaults.BUNDLED, *NAMES))
         raise ValueError(f"{str(data)!r} is neither a file nor a bundled set, a named set or a folder ({names}).")
-    if request.spike_window is not None:
-        return read_events(path, request, need_labels)
+    if options.spike_window is not None:
+        return read_events(path, options, need_labels)
     if image_shape is not None and path.suffix.lower() not in ARRAY_FILES:
         raise ValueError(f"{path.name} is in no known format of images, and the model learnt from images.")
-    if request.labels is None:
-        return _read_file(path, request, like, need_labels)
+    if options.labels is None:
+        return _read_file(path, options, like, need_labels)
     if like is None:
-        return read_matrix(path, request)
-    samples = _read_file(path, replace(request, label=None, labels=None), like, False)
-    return with_labels(samples, request, path.name, [])
+        return read_matrix(path, options)
+    samples = _read_file(path, replace(options, label=None, labels=None), like, False)
+    return with_labels(samples, options, path.name, [])
 
 
-def _read_file(path: Path, request: Request, like: TableEncoder | None, need_labels: bool) -> Samples:
+def _read_file(path: Path, options: ReadOptions, like: TableEncoder | None, need_labels: bool) -> RawData:
     with naming_the_file(path):
         if path.suffix.lower() in ARRAY_FILES:
-            return read_arrays(path, request, need_labels)
+            return read_arrays(path, options, need_labels)
         reader = _TEXT_READERS.get(text_suffix(path)) or (read_libsvm if is_libsvm(path) else read_table)
-        return reader(path, request, like)
+        return reader(path, options, like)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from experiments.datasets.readers.base import NEEDS_A_WINDOW, Request, Samples
+from experiments.datasets.readers.base import NEEDS_A_WINDOW, RawData, ReadOptions
 from experiments.datasets.readers.cells import is_count, is_number, read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_labels
 from spiking.encoders.columns import (
@@ -31,36 +31,36 @@ _UNLIKELY = 0.01
 TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
 
 
-def read_table(path: Path, request: Request, like: TableEncoder | None = None) -> Samples:
+def read_table(path: Path, options: ReadOptions, like: TableEncoder | None = None) -> RawData:
     """`like` is the encoder of the table that this one must match."""
-    request.allow_only(*TABLE_OPTIONS, "sheet", kind="a table with its own label column")
+    options.allow_only(*TABLE_OPTIONS, "sheet", kind="a table with its own label column")
     if like is None:
-        names = [] if request.label is None or position_of(request.label) is not None else [str(request.label)]
+        names = [] if options.label is None or position_of(options.label) is not None else [str(options.label)]
     else:
         names = [] if is_numbered(like.columns_) else like.features_
-    cells, separator, notes = read_cells(path, names, request.sheet)
+    cells, separator, notes = read_cells(path, names, options.sheet)
     if like is not None and not names:
         cells = cells.set_axis(numbered(cells.shape[1]), axis=1)
         if len(cells) >= 5 and is_count(cells.iloc[:, 0].tolist()) and like.columns_[0] not in like.identifiers_:
             raise ValueError("its first column counts the rows, and that of the training table did not. Remove it.")
-    _check_first_row(cells, request.label if like is None else None)
-    return table_samples(cells, request, like, separator, notes)
+    _check_first_row(cells, options.label if like is None else None)
+    return table_samples(cells, options, like, separator, notes)
 
 
 def table_samples(
     table: pd.DataFrame,
-    request: Request,
+    options: ReadOptions,
     like: TableEncoder | None = None,
     separator: str | None = None,
     notes: tuple[str, ...] = (),
-) -> Samples:
+) -> RawData:
     """With a `separator`, the cells are still text. Only with `like` may the labels be absent."""
     label: str | None
     if like is None:
-        label, group, verbatim = _roles(table, request)
+        label, group, verbatim = _roles(table, options)
         names = None
     else:
-        table, label = _named_like(table, request.label, like)
+        table, label = _named_like(table, options.label, like)
         found = counterparts(table, like.features_, like.columns_)
         group, verbatim = (
             None,
@@ -71,14 +71,14 @@ def table_samples(
         names = table.loc[:, [column_key(name) in unused and name not in read for name in table]]
     labels = None if label is None else table[label]
     is_blank = like is not None and labels is not None and (as_text(labels) == "").any()
-    exact = like is not None or label in find_columns(table, request.categorical)
+    exact = like is not None or label in find_columns(table, options.categorical)
     if is_blank:
         notes += (f"Some rows have no label in {label!r}.",)
     X = table if separator is None else with_numbers(table, separator, verbatim)
     y = None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact)
     about = _with_index(X)
     about = about.drop(columns=[] if label is None else [label])
-    return Samples(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
+    return RawData(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
 
 
 def is_numbered(names: Any) -> bool:
@@ -96,22 +96,22 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _roles(table: pd.DataFrame, request: Request) -> tuple[str, str | None, set[str]]:
+def _roles(table: pd.DataFrame, options: ReadOptions) -> tuple[str, str | None, set[str]]:
     """The label's column, the group's, and all those that are not to be read as numbers."""
     keys = {column_key(name).removesuffix("_ms").removesuffix("_s") for name in table}
-    if {"trial", "unit", "time"} <= keys and not request.ignore:
+    if {"trial", "unit", "time"} <= keys and not options.ignore:
         raise ValueError(NEEDS_A_WINDOW)
-    if request.label is None:
+    if options.label is None:
         advice = "its position, as in --label 1 or --label last" if is_numbered(table.columns) else "--label"
         if abs(len(table) - table.shape[1]) <= 1:
             advice += " or, for a dissimilarity matrix, give its classes with --labels FILE"
         raise ValueError(f"name the label column with {advice}. {_first_row(table)}")
-    label = find_column(table, request.label)
-    group = None if request.group is None else find_column(table, request.group)
+    label = find_column(table, options.label)
+    group = None if options.group is None else find_column(table, options.group)
     return (
         label,
         group,
-        {label, group or label, *find_columns(table, request.ignore), *find_columns(table, request.categorical)},
+        {label, group or label, *find_columns(table, options.ignore), *find_columns(table, options.categorical)},
     )
 
 
