@@ -1,56 +1,75 @@
-"""What every prototype classifier shares: validation, proximities and the arg-max of eq. 1."""
+"""What the prototype classifiers share: prediction, the calibration set, and learning that can be resumed."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from math import inf
+from time import monotonic
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.calibration import CalibrationSet
-from classifier.margins import Floats, Integers, Prototypes, Samples
-from classifier.probabilities import decision_values
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats, Integers, Samples, canonical, stacked
+from classifier.prototypes import Prototypes, decision_values
+from classifier.validation import (
+    all_or_nothing,
+    check_count,
+    check_positive,
+    check_several_classes,
+    checked_groups,
+    checked_weights,
+)
 
 
-def check_several_classes(labels: NDArray[Any]) -> None:
-    if len(labels) and (labels == labels[0]).all():
-        raise ValueError(f"y has one class ({labels[:1].tolist()[0]!r}); a classifier needs at least two.")
+@dataclass(frozen=True)
+class CalibrationSet:
+    X: Samples
+    labels: NDArray[Any]
+    weights: Floats
+    groups: NDArray[Any] | None = None  # as text; samples of one group stay on one side of each split
+    classes: NDArray[Any] | None = None  # those that `partial_fit` was told of; no others may come
 
+    def __len__(self) -> int:
+        return len(self.labels)
 
-def checked_weights(sample_weight: Any, count: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(count)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
-    if weights.shape != (count,) or weights.min() < 0:
-        raise ValueError(f"sample_weight must hold one number of at least 0 for each of {count} samples.")
-    return weights
+    def __getitem__(self, rows: Integers) -> CalibrationSet:
+        groups = None if self.groups is None else self.groups[rows]
+        return CalibrationSet(self.X[rows], self.labels[rows], self.weights[rows], groups, self.classes)
 
+    def joined(self, more: CalibrationSet) -> CalibrationSet:
+        if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
+            raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
+        groups = None
+        if self.groups is not None or more.groups is not None:
+            groups = np.append(self._group_names(0), more._group_names(len(self)))
+        labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
+        return CalibrationSet(stacked(self.X, more.X), labels, weights, groups, self.classes)
 
-def checked_groups(groups: Any, count: int) -> NDArray[np.str_] | None:
-    if groups is None:
-        return None
-    names = np.asarray(groups, dtype=object)
-    if names.shape != (count,) or pd.isna(names).any():
-        raise ValueError(f"groups must name one group for each of {count} samples.")
-    return names.astype(str)
+    def _group_names(self, first_row: int) -> NDArray[Any]:
+        """Without groups, each row is one of its own."""
+        if self.groups is not None:
+            return self.groups
+        return np.char.add("row ", np.arange(first_row, first_row + len(self)).astype(str))
 
-
-def canonical(X: Any) -> Samples:
-    """Dense samples as they are; sparse ones as a CSR array of their own, sorted and without stored zeros."""
-    if not sp.issparse(X):
-        return X
-    X = sp.csr_array(X, dtype=np.float64, copy=True)
-    X.sum_duplicates()
-    X.eliminate_zeros()
-    return X
+    def of_classes(self, classes: Any) -> CalibrationSet:
+        """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""
+        declared = self.classes if classes is None else np.unique(classes)
+        if declared is None:
+            return self
+        if self.classes is not None and not np.array_equal(declared, self.classes):
+            raise ValueError(
+                f"classes={declared.tolist()} is not the same as in an earlier call, {self.classes.tolist()}."
+            )
+        if unknown := set(self.labels.tolist()) - set(declared.tolist()):
+            raise ValueError(f"y has the label {min(unknown)!r}, which is not in classes={declared.tolist()}.")
+        return replace(self, classes=declared)
 
 
 class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -159,3 +178,207 @@ class DirectClassifier(PrototypeClassifier):
         self.prototypes_ = self._learn(calibration.X, indices).centred()
         self.classes_ = classes
         return self
+
+
+@dataclass(frozen=True)
+class Budget:
+    steps: float = inf
+    deadline: float = inf
+
+    @classmethod
+    def starting_now(cls, steps: Any, seconds: Any, names: tuple[str, str]) -> Budget:
+        """None is no limit. `names` are the parameters to blame for a bad value."""
+        return cls(
+            inf if steps is None else check_count(names[0], steps, least=0),
+            inf if seconds is None else monotonic() + check_positive(names[1], seconds, allow_infinite=True),
+        )
+
+    @property
+    def halfway(self) -> float:
+        """The moment at which half of the time that is left will have gone."""
+        return (monotonic() + self.deadline) / 2
+
+    def is_spent(self, steps: int) -> bool:
+        return steps >= self.steps or monotonic() >= self.deadline
+
+
+class Substrate(Protocol):
+    """Neurons with proximities aₕ·(xₖ − centre) − bₕ to the samples of one calibration set."""
+
+    @property
+    def weights(self) -> Floats: ...
+
+    @property
+    def biases(self) -> Floats: ...
+
+    def reset(self, neurons: int, wired: NDArray[np.bool_] | None = None) -> None:
+        """Start again with weights and biases of 0. Only the `wired` synapses exist, if that is given."""
+
+    def teach(self, delta: Any, nu: Floats) -> None:
+        """Eq. 6 for each sample k whose row of δ, a sparse array, is not empty; ν is applied once."""
+
+    def present(self, state: Any, order: Integers) -> None:
+        """Show the samples of a `convergent_rule.schedule`, and let that rule modulate the synapses."""
+
+    def proximities(self) -> Iterator[Floats]:
+        """The answer to each sample, in chunks of rows."""
+
+
+# From the calibration rows to learn, and the centre, to their substrate.
+SubstrateMaker = Callable[[Integers, Floats], Substrate]
+
+
+_INPUTS_FOLLOWED = 8
+# Weights are kept at steps this far apart in ratio, so that a long fit does not fill the memory.
+_SNAPSHOT_SPACING = 1.1
+
+
+class History:
+    """One row of named numbers a step, and now and then the weights from a few evenly spaced inputs."""
+
+    def __init__(self, *fields: str) -> None:
+        self._dtype = np.dtype([*((name, float) for name in fields), ("criterion", float), ("n_prototypes", int)])
+        self._rows: list[tuple[float, ...]] = []
+        self._snapshots: dict[int, Floats] = {}
+        self._next_snapshot = 0.0
+
+    def record(self, prototypes: Prototypes, *values: float) -> None:
+        step, weights = len(self._rows), prototypes.weights
+        self._rows.append((*values, prototypes.criterion, len(weights)))
+        if step >= self._next_snapshot:
+            self._snapshots[step] = weights[:, :: -(-weights.shape[1] // _INPUTS_FOLLOWED)].copy()
+            self._next_snapshot = step * _SNAPSHOT_SPACING
+
+    def follow(self, origins: Integers, continues: bool = True) -> None:
+        """Prototype h now continues prototype origins[h] of the latest step or, if not, has no past."""
+        self._snapshots = {step: weights[origins] for step, weights in self._snapshots.items() if continues}
+
+    def table(self) -> NDArray[Any]:
+        return np.array(self._rows, dtype=self._dtype)
+
+    def weights(self) -> dict[int, Floats]:
+        return self._snapshots
+
+
+class Earlier(NamedTuple):
+    """What was learnt before the calibration set changed."""
+
+    prototypes: Prototypes  # with today's class indices; −1 for a class that is gone
+    rows: Integers  # the former places of the samples that now come first
+
+
+class AdaptiveClassifier(PrototypeClassifier):
+    """A learner that remembers its calibration set, as `calibration_`, so that it can go on learning."""
+
+    @abstractmethod
+    def _adapt(
+        self,
+        calibration: CalibrationSet,
+        y: Integers,
+        earlier: Earlier | None,
+        budget: Budget,
+        substrate: SubstrateMaker | None,
+    ) -> Prototypes:
+        """Learn from the samples whose class index in `y` is not −1. Set nothing unless it succeeds."""
+
+    @abstractmethod
+    def _budget(self) -> Budget:
+        """The budget that the parameters give."""
+
+    def weights_of(self, calibration: CalibrationSet) -> NDArray[np.floating]:
+        """How much each sample counts, with the weight of its class."""
+        return calibration.weights
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the prototypes from a calibration set."""
+        return self.fit_in(None, X, y)
+
+    @all_or_nothing
+    def fit_in(
+        self,
+        substrate: SubstrateMaker | None,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """As `fit`, with the weights held and changed by a `Substrate`, such as a spiking network."""
+        calibration = self._calibration_set(X, y, sample_weight, True, groups)
+        check_several_classes(calibration.labels[calibration.weights > 0])
+        return self._take(calibration, None, self._budget(), substrate)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Add samples, and optimise from the present weights.
+
+        `classes` fixes `classes_`, as in scikit-learn; one that has no sample yet is never predicted. Without it,
+        any batch may bring new classes.
+        """
+        return self._add(X, y, classes)
+
+    def forget(self, rows: ArrayLike) -> Self:
+        """Drop samples, numbered as they stand in `calibration_`, and optimise from the present weights."""
+        self._check_has_samples()
+        count, rows = len(self.calibration_), np.atleast_1d(rows)
+        if rows.size and (rows.dtype.kind not in "iu" or rows.min() < -count or rows.max() >= count):
+            raise ValueError(f"rows must be whole numbers from 0 to {count - 1}, got {rows!r}.")
+        kept = np.delete(np.arange(count), rows.astype(np.intp))
+        if not len(kept):
+            raise ValueError("That would forget every sample.")
+        return self._take(self.calibration_[kept], kept, self._budget())
+
+    def optimise(self, *, steps: int | None = None, seconds: float | None = None) -> Self:
+        """Go on optimising, within this budget or else the one that the parameters give."""
+        self._check_has_samples()
+        given = steps is not None or seconds is not None
+        budget = Budget.starting_now(steps, seconds, ("steps", "seconds")) if given else self._budget()
+        return self._take(self.calibration_, np.arange(len(self.calibration_)), budget)
+
+    def _check_has_samples(self) -> None:
+        check_is_fitted(self, "prototypes_")
+        if not hasattr(self, "calibration_"):
+            raise ValueError(
+                "This model has not kept its training samples, so it cannot go on learning. A model file holds them "
+                "only if it was saved with keep_samples=True (hebbspike train --keep-samples), and a model with a "
+                "front end never does. Fit it again, on all of the samples."
+            )
+
+    @all_or_nothing
+    def _add(self, X: ArrayLike, y: ArrayLike, classes: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        if not hasattr(self, "prototypes_"):
+            first = self._calibration_set(X, y, sample_weight, True, groups)
+            return self._take(first.of_classes(classes), None, self._budget())
+        self._check_has_samples()
+        joined = self.calibration_.joined(self._calibration_set(X, y, sample_weight, False, groups))
+        return self._take(joined.of_classes(classes), np.arange(len(self.calibration_)), self._budget())
+
+    def _class_indices(self, calibration: CalibrationSet) -> tuple[NDArray[Any], Integers]:
+        """The classes that have some weight, and each sample's index among them; −1 for one of weight 0."""
+        counts = self.weights_of(calibration) > 0
+        if not counts.any():
+            raise ValueError("Every sample has a weight of zero.")
+        classes = np.unique(calibration.labels[counts])
+        return classes, np.where(counts, _places(classes, calibration.labels), -1)
+
+    @all_or_nothing
+    def _take(
+        self,
+        calibration: CalibrationSet,
+        kept: Integers | None,
+        budget: Budget,
+        substrate: SubstrateMaker | None = None,
+    ) -> Self:
+        classes, y = self._class_indices(calibration)
+        earlier = None
+        if kept is not None:
+            former = self.prototypes_
+            earlier = Earlier(Prototypes(former.weights, former.biases, _places(classes, self.prototype_labels_)), kept)
+        prototypes = self._adapt(calibration, y, earlier, budget, substrate)
+        self.classes_ = classes if calibration.classes is None else calibration.classes
+        self.prototypes_ = replace(prototypes, classes=np.searchsorted(self.classes_, classes)[prototypes.classes])
+        self.calibration_: CalibrationSet = calibration
+        return self
+
+
+def _places(classes: NDArray[Any], labels: NDArray[Any]) -> Integers:
+    places = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
+    return np.where(classes[places] == labels, places, -1)

@@ -1,21 +1,26 @@
-"""Measures of a classifier's complexity: geometric margins, Guermeur's Yg (eq. 4) and the VC bound (eqs. 10, 14)."""
+"""What can be said of a fitted classifier and its data: capacity, doubtful decisions and indistinguishable samples."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from math import ceil, inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import cdist
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.metrics import pairwise_distances_chunked
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, check_consistent_length, check_X_y
+from sklearn.utils.multiclass import check_classification_targets
 
+from classifier.arrays import Floats, Integers
 from classifier.base import PrototypeClassifier
-from classifier.margins import Floats
-from classifier.metric import Metric
-from classifier.qp_solver import solve_quadratic
+from classifier.neighbors import Metric
+from classifier.preprocessing import PrecisionScaler
+from classifier.svm.qp import solve_quadratic
+from classifier.validation import check_positive
 
 _POINTS_ADDED_PER_ROUND = 60
 
@@ -122,3 +127,120 @@ def measure_capacity(model: PrototypeClassifier, X: ArrayLike, y: ArrayLike, rad
     margin = geometric_margin(model, X, y)
     ratio = (radius / margin) ** 2 if margin > 0 else inf
     return Capacity(radius, margin, ratio, guermeur_criterion(model, radius), vc_bound(ratio, model.n_features_in_))
+
+
+# Learning leaves the tight calibration samples at a lead of 1, give or take rounding, and they are decided.
+_LEAD_ROUNDING = 1e-6
+
+
+class Decisions(NamedTuple):
+    """Abstentions stand beside the labels, so that no marker changes the labels' type or passes for a class."""
+
+    labels: NDArray[Any]  # as from `predict`, also where the classifier abstains
+    abstained: NDArray[np.bool_]
+    leads: Floats  # the best class's proximity minus the next one's
+
+
+def predict_or_abstain(model: Any, X: ArrayLike, *, gamma: float = 1.0, distance: float | None = None) -> Decisions:
+    """Predict, and abstain where the best class leads the next by less than γ (eq. 15), or ties with it.
+
+    Parameters
+    ----------
+    model : a fitted learner, or a Pipeline that ends in one
+    X : (M, n) array
+    gamma : float
+        In units of proximity, in which learners set their margin to 1. Their weights adapt to the scale of
+        the input, so with a learner γ marks its margin, whatever the features' precision.
+    distance : float or None
+        Also abstain this close to a frontier, in the units of the learner's input. After a `PrecisionScaler`,
+        √n is the margin ρ of appendix B, and does follow the precision.
+
+    Examples
+    --------
+    >>> from classifier import ExactClassifier
+    >>> decisions = predict_or_abstain(ExactClassifier().fit([[0], [4]], ["a", "b"]), [[-1], [2.5], [4]])
+    >>> decisions.labels.tolist(), decisions.abstained.tolist()
+    (['a', 'b', 'b'], [False, True, False])
+    """
+    least_lead = 0.0 if gamma == 0 else check_positive("gamma", gamma)
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    if not isinstance(model, PrototypeClassifier):
+        raise ValueError(
+            f"model must be a learner from classifier, or a Pipeline that ends in one, got a {type(model).__name__}. "
+            "Pass a search's best_estimator_, or a network's make_pipeline(model.code_, model.learner_)."
+        )
+    scores = model.decision_function(X)
+    leads = np.abs(scores) if scores.ndim == 1 else np.ptp(np.partition(scores, -2, axis=1)[:, -2:], axis=1)
+    abstained = leads <= least_lead * (1 - _LEAD_ROUNDING)
+    if distance is not None:
+        abstained |= geometric_margins(model, X) <= check_positive("distance", distance)
+    return Decisions(model.predict(X), abstained, leads)
+
+
+_MEBIBYTES_AT_ONCE = 8
+# Data on a grid has pairs exactly at the limit, and rounding must not push them over it.
+_LIMIT_ROUNDING = 1e-9
+# Distances by matrix products are fast, but lose the limit's digits beyond this many times its length.
+_FARTHEST_FOR_PRODUCTS = 300
+_PAIRS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Indistinguishable:
+    """Which samples lie within the precision of a rival, a sample of another class. Print it for a summary."""
+
+    limit: float  # 2√n, in units of precision
+    rival_counts: Integers  # for each sample, the rivals within the limit
+    nearest_rivals: Integers  # for each sample, the row of its nearest rival
+    distances: Floats  # to that rival, in units of precision
+
+    @property
+    def n_pairs(self) -> int:
+        return int(self.rival_counts.sum()) // 2
+
+    @property
+    def rows(self) -> Integers:
+        """The samples that have a rival within the limit."""
+        return np.flatnonzero(self.rival_counts)
+
+    def __str__(self) -> str:
+        summary = (
+            f"Pairs of different classes within 2 sqrt(n) = {self.limit:.3g} precisions: {self.n_pairs:,}, among "
+            f"{len(self.rows):,} of the {len(self.distances):,} samples. Nearest rivals (rows from 0): "
+        )
+        closest = np.argsort(self.distances, kind="stable")[: 2 * _PAIRS_SHOWN]
+        pairs = {tuple(sorted((row, self.nearest_rivals[row]))): self.distances[row] for row in closest}
+        shown = [f"{first} and {second} at {distance:.3g}" for (first, second), distance in pairs.items()]
+        return summary + ", ".join(shown[:_PAIRS_SHOWN]) + "."
+
+
+def find_indistinguishable(X: ArrayLike, y: ArrayLike, precision: Any, *, correlation: Any = None) -> Indistinguishable:
+    """Count the pairs of different classes that are no more than 2√n precisions apart (appendix B).
+
+    `precision` and `correlation` are as in `PrecisionScaler`. Time grows with the square of the number of
+    samples, but memory only in proportion to it.
+
+    >>> report = find_indistinguishable([[0], [1], [9]], ["a", "b", "b"], precision=0.5)
+    >>> report.n_pairs, report.rows.tolist()
+    (1, [0, 1])
+    """
+    samples, labels = check_X_y(X, y, dtype=np.float64)
+    check_classification_targets(labels)
+    classes, indices = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError("y has one class, so no sample has a rival.")
+    points = np.asarray(PrecisionScaler(precision, correlation=correlation).fit_transform(samples))
+    limit = 2 * float(np.sqrt(points.shape[1]))
+
+    def summarise(distances: Floats, start: int) -> tuple[Integers, Integers]:
+        distances[indices[start : start + len(distances), None] == indices] = np.inf
+        return np.count_nonzero(distances <= limit * (1 + _LIMIT_ROUNDING), axis=1), distances.argmin(axis=1)
+
+    # Minkowski's distance is the Euclidean one too, but computed from differences.
+    metric = "euclidean" if np.linalg.norm(points, axis=1).max() < _FARTHEST_FOR_PRODUCTS * limit else "minkowski"
+    chunks = pairwise_distances_chunked(
+        points, reduce_func=summarise, metric=metric, working_memory=max(_MEBIBYTES_AT_ONCE, len(points) / 2**12)
+    )
+    counts, nearest = map(np.concatenate, zip(*chunks, strict=True))
+    return Indistinguishable(limit, counts, nearest, np.linalg.norm(points - points[nearest], axis=1))

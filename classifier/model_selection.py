@@ -11,15 +11,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from classifier.arrays import Floats
 from classifier.base import PrototypeClassifier
-from classifier.capacity import unit_margin_yg
-from classifier.errors import NotSeparableError
-from classifier.hebbian import HebbianClassifier
-from classifier.kappa_nu import KappaNuClassifier
-from classifier.margins import Floats
-from classifier.monomials import RescaledMonomials, check_expansion_fits
-from classifier.parameters import check_count
-from classifier.rollback import all_or_nothing
+from classifier.diagnostics import unit_margin_yg
+from classifier.exceptions import NotSeparableError
+from classifier.kappa_nu.estimator import KappaNuClassifier
+from classifier.preprocessing import RescaledMonomials, check_expansion_fits
+from classifier.svm.estimators import HebbianClassifier
+from classifier.validation import all_or_nothing, check_count
 
 # A higher degree must gain more than the learners' default tolerance.
 _LEAST_GAIN = 1e-4

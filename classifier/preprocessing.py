@@ -1,19 +1,33 @@
-"""Appendix B: features with bounds and a finite precision."""
+"""Transformers that measure features in units of their precision (appendix B, notes 23 and 28)."""
 
 from __future__ import annotations
 
+from decimal import Decimal
+from itertools import combinations_with_replacement
+from math import comb
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.margins import Floats
-from classifier.metric import check_positive_definite
+from classifier.arrays import Floats
+from classifier.exceptions import TooLargeError
 from classifier.ranges import Ranges, feature_ranges
-from classifier.rollback import all_or_nothing
-from classifier.vectors import check_bounds, check_vector
+from classifier.validation import (
+    all_or_nothing,
+    check_bounds,
+    check_count,
+    check_memory,
+    check_positive_definite,
+    check_vector,
+    free_bytes,
+)
 
 # Steps in a feature's range when its precision is not given: the σ of a spike code with its default times.
 _DEFAULT_SIGMA = 16
@@ -112,3 +126,151 @@ def _decorrelation(correlation: Any, n_features: int) -> Floats:
         )
     variances, axes = np.linalg.eigh(matrix)
     return axes / np.sqrt(variances) @ axes.T
+
+
+# The expansion, and the working copies that a code or a learner makes of it; the rank code makes most.
+_COPIES = 8
+
+
+class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Every monomial of degree 1 to `degree`, each in units of its own precision (note 23).
+
+    With the features rescaled as by `PrecisionScaler`, the monomial of exponents α is σᵅ·∏(xⱼ/(σⱼ/2))^αⱼ, where
+    1/σᵅ = Σαⱼ/(σⱼ/2). Within the bounds it stays within ±σᵅ, and an error of one precision in every feature
+    moves it by at most 1. The paper's further exponent αⱼ on σⱼ/2 in that sum is a slip, and is left out.
+
+    An expansion that would leave no memory to learn from it raises `TooLargeError`, before it is built.
+
+    Parameters
+    ----------
+    degree : int
+    precision, bounds, correlation
+        As in `PrecisionScaler`. A feature without range has no precision to offer: its monomials are 0. One that had
+        extreme values in `fit` saturates at its bounds, since their powers would swamp all other samples.
+
+    Attributes
+    ----------
+    scaler_ : PrecisionScaler
+    half_ranges_ : array
+        Each monomial's σᵅ.
+
+    Examples
+    --------
+    >>> monomials = RescaledMonomials(2, precision=1, bounds=(-8, 8)).fit([[0, 0]])
+    >>> monomials.get_feature_names_out().tolist(), monomials.transform([[8, -4]]).tolist()
+    (['x0', 'x1', 'x0^2', 'x0 x1', 'x1^2'], [[8.0, -4.0, 4.0, -2.0, 1.0]])
+    """
+
+    def __init__(self, degree: int = 2, *, precision: Any = None, bounds: Any = None, correlation: Any = None) -> None:
+        self.degree = degree
+        self.precision = precision
+        self.bounds = bounds
+        self.correlation = correlation
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the bounds, and each monomial's range."""
+        degree = check_count("degree", self.degree)
+        samples = validate_data(self, X, dtype=np.float64)
+        check_expansion_fits(samples, degree)
+        scaler = PrecisionScaler(self.precision, bounds=self.bounds, correlation=self.correlation)
+        self.scaler_ = scaler.set_output(transform="default").fit(samples, y)
+        self._products = PolynomialFeatures(degree, include_bias=False).set_output(transform="default").fit(samples)
+        self.half_ranges_ = _half_ranges(self.scaler_.sigma_, degree)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The monomials, by increasing degree."""
+        check_is_fitted(self, "half_ranges_")
+        samples = validate_data(self, X, dtype=np.float64, reset=False)
+        check_expansion_fits(samples, self._products.degree)
+        scaler, halves = self.scaler_, self.scaler_.sigma_ / 2
+        if scaler.extreme_.any():
+            samples = np.where(scaler.extreme_ > 0, samples.clip(scaler.low_, scaler.high_), samples)
+        monomials = self._products.transform(scaler.transform(samples) / np.where(halves > 0, halves, np.inf))
+        monomials *= self.half_ranges_
+        return monomials
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """Names such as 'x0 x1^2'."""
+        names = super().get_feature_names_out(input_features)
+        return self._products.get_feature_names_out(names)
+
+
+def check_expansion_fits(X: Floats, degree: int) -> None:
+    """Refuse an expansion that the free memory cannot hold, with its size."""
+    n_samples, n_features = X.shape
+    count = comb(n_features + degree, degree) - 1
+    size, free = 8 * n_samples * count, free_bytes()
+    if _COPIES * size > free:
+        # Decimal, because these numbers can be too large for a float.
+        shown = f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+        raise TooLargeError(
+            f"Degree {degree} on {n_features:,} features gives {shown} monomials, or {Decimal(size) / 10**9:,.3g} GB "
+            f"for {n_samples:,} samples. Learning may take {_COPIES} times that, and {free / 1e9:.3g} GB of "
+            "memory is free. Use a lower degree, fewer features, or fewer samples at a time."
+        )
+
+
+def _half_ranges(sigma: Floats, degree: int) -> Floats:
+    """σᵅ = 1/Σαⱼ/(σⱼ/2), in the order of scikit-learn's monomials."""
+    with np.errstate(divide="ignore"):
+        steps = (2 / sigma).tolist()
+    sums = (sum(factors) for size in range(1, degree + 1) for factors in combinations_with_replacement(steps, size))
+    return 1 / np.fromiter(sums, dtype=np.float64)
+
+
+# A direction in which neighbours never differ must not be stretched without bound.
+_RIDGE = 1e-3
+
+
+class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Make the differences between neighbours of one class uncorrelated and of one size (note 28).
+
+    The output is centred, with a mean squared length of 1, which suits a polynomial expansion and a C near 1.
+    Before neighbours are found, a feature whose range is less than half the widest is stretched to match it.
+
+    Parameters
+    ----------
+    n_neighbours : int
+
+    Attributes
+    ----------
+    mean_ : (n,) array
+    mixing_ : (n, n) array
+        The output is (x − mean_) @ mixing_, so the metric Λ of appendix A is mixing_ @ mixing_.T.
+    """
+
+    def __init__(self, n_neighbours: int = 5) -> None:
+        self.n_neighbours = n_neighbours
+
+    @all_or_nothing
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Measure the covariance of the differences between each sample and its nearest of the same class."""
+        wanted = check_count("n_neighbours", self.n_neighbours)
+        samples, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        width = samples.shape[1]
+        check_memory(4 * width**2, f"Whitening {width:,} features")
+        scatter, ranges = np.zeros((width, width)), np.ptp(samples, axis=0)
+        stretch = np.divide(ranges.max(), ranges, out=np.ones(width), where=(ranges > 0) & (ranges < ranges.max() / 2))
+        for members in (samples[labels == label] * stretch for label in np.unique(labels)):
+            if len(members) > 1:
+                search = NearestNeighbors(n_neighbors=min(wanted, len(members) - 1)).fit(members)
+                for neighbours in search.kneighbors(return_distance=False).T:
+                    differences = members[neighbours] - members
+                    scatter += differences.T @ differences
+        variances, axes = np.linalg.eigh(scatter)
+        mixing = axes / np.sqrt(np.maximum(variances, _RIDGE * variances.mean() or 1.0)) @ axes.T * stretch[:, None]
+        self.mean_ = samples.mean(axis=0)
+        self.mixing_ = mixing / (np.sqrt((samples @ mixing).var(axis=0).sum()) or 1.0)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "mixing_")
+        return (validate_data(self, X, dtype=np.float64, reset=False) - self.mean_) @ self.mixing_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

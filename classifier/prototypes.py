@@ -1,24 +1,19 @@
-"""Prototypes, and the margins and objective of eq. 5."""
+"""Prototypes: their proximities, the margins of eq. 5, and the probabilities of the classes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import gen_batches
+from scipy.optimize import brentq
+from scipy.special import softmax
 
-from classifier.mostly_zero import products_skipping_zeros, worth_skipping_zeros
-
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
-Samples = Any  # a 2-D array of floats, dense or CSR
+from classifier.arrays import Floats, Integers, Samples, chunks_of_rows, compiled
 
 # The score of a class that cannot win. scikit-learn's metrics refuse −∞.
 NEVER_WINS = -1e30
-_NUMBERS_IN_A_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -85,16 +80,68 @@ class Prototypes:
         return Prototypes(self.weights[indices], self.biases[indices], self.classes[indices])
 
 
-def objective(criterion: float, margins: Floats, prices: Floats) -> float:
-    """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
-    return criterion / 2 + (float(prices @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(prices[0]) else 0.0)
+# Of the inverse temperature, times the spread of the proximities.
+_LOG_RANGE = (-7.0, 7.0)
 
 
-def softmax_objective(criterion: float, soft_margins: Floats, prices: Floats) -> float:
-    """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
-    return criterion / 2 + float(prices @ np.logaddexp(0.0, -soft_margins))
+def fitted_temperature(scores: Floats, y: Integers, weights: Floats) -> float:
+    """The T that makes softmax(scores / T) most likely. Platt's softened targets keep it above 0 without mistakes."""
+    spread, classes = float(np.ptp(scores, axis=1).mean()), scores.shape[1]
+    if not spread > 0:
+        return 1.0
+    doubt = 1 / (np.bincount(y, weights) * max(1.0, 1 / weights.min()) + 2)[y]
+    own = scores[np.arange(len(y)), y]
+    wanted = weights @ ((1 - doubt) * own + doubt * (scores.sum(axis=1) - own) / (classes - 1))
+
+    def slope(log_gain: float) -> float:
+        return float(weights @ (softmax(scores * np.exp(log_gain) / spread, axis=1) * scores).sum(axis=1) - wanted)
+
+    low, high = _LOG_RANGE
+    log_gain = low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high, xtol=1e-9)
+    return spread / float(np.exp(log_gain))
 
 
-def chunks_of_rows(X: Samples, neurons: int) -> Iterator[slice]:
-    """Slices of X whose values and proximities take little memory."""
-    return gen_batches(X.shape[0], max(1, _NUMBERS_IN_A_CHUNK // (neurons + X.size // X.shape[0])))
+def probabilities(scores: Floats, temperature: float | None) -> Floats:
+    if temperature is None:
+        raise ValueError("This model was saved by a release that kept no probabilities. Fit it again to get them.")
+    return softmax(scores / temperature, axis=1)
+
+
+def decision_values(scores: Floats) -> NDArray[Any]:
+    """scikit-learn's form: with two classes, the second's score minus the first's."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+# Outside these, BLAS is faster.
+_MOST_ACTIVE, _FEWEST_ROWS, _FEWEST_NEURONS, _MOST_WEIGHTS = 0.25, 200, 32, 2**18
+_ROWS_PROBED = 16
+
+
+def worth_skipping_zeros(X: Any, neurons: int) -> bool:
+    if not isinstance(X, np.ndarray) or X.ndim != 2 or X.dtype != np.float64 or not X.flags.c_contiguous:
+        return False
+    if len(X) < _FEWEST_ROWS or not _FEWEST_NEURONS <= neurons <= _MOST_WEIGHTS / X.shape[1]:
+        return False
+    return bool(np.mean(X[:: len(X) // _ROWS_PROBED] != 0) < _MOST_ACTIVE)
+
+
+@compiled(nogil=True, fastmath={"contract"})
+def products_skipping_zeros(X: NDArray[Any], columns: NDArray[Any], start: NDArray[Any]) -> NDArray[Any]:
+    """start + X @ columns."""
+    sums, active = np.empty((len(X), len(start))), np.empty(X.shape[1] + 1, dtype=np.uint32)
+    for row in range(len(X)):
+        x, total, count = X[row], sums[row], 0
+        for k in range(len(x)):
+            active[count] = k
+            count += x[k] != 0
+        total[:] = start
+        # Four inputs at a time, so that the sums are read and written less often.
+        for first in range(0, count - 3, 4):
+            a, b, c, d = active[first], active[first + 1], active[first + 2], active[first + 3]
+            xa, xb, xc, xd = x[a], x[b], x[c], x[d]
+            for h in range(len(total)):
+                total[h] += xa * columns[a, h] + xb * columns[b, h] + xc * columns[c, h] + xd * columns[d, h]
+        for k in active[count - count % 4 : count]:
+            for h in range(len(total)):
+                total[h] += x[k] * columns[k, h]
+    return sums

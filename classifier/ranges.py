@@ -15,8 +15,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import gen_batches
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples, compiled
 
 # In widths of the core. This and the next were chosen by cross-validation on public tables, at 16 levels.
 _REACH = 4.0

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.feature_selection import RFE
 
 from classifier import HebbianClassifier, measure_capacity, nominal_vc_bound
-from classifier.parameters import check_count, check_positive
+from classifier.validation import check_count, check_positive
 from spiking import LatencyCode
 
 DELTA = 0.05

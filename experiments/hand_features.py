@@ -16,8 +16,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from classifier.parameters import check_count, check_positive
-from classifier.rollback import all_or_nothing
+from classifier.validation import all_or_nothing, check_count, check_positive
 from experiments.images import Picture, read_image
 
 _SHAPE_FEATURES = ("moment_xx", "moment_xy", "orientation_cos", "orientation_sin", "axis_ratio")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from classifier.parameters import check_count
+from classifier.validation import check_count
 
 Picture = NDArray[np.float32]
 

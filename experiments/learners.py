@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier, SpikeNetClassifier
-from classifier.kappa_nu import SINGLE_STEP_ONLY
-from classifier.margins import Floats
-from classifier.near_ties import TiedClassesWarning
+from classifier.arrays import Floats
+from classifier.exceptions import TiedClassesWarning
+from classifier.kappa_nu.estimator import SINGLE_STEP_ONLY
 from spiking import LatencyCode, RankOrderCode, SpikeCode
 from spiking.rate_code import PoissonRateCode
 from spiking.training import fit_options

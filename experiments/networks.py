@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from classifier import HebbianClassifier, SupportObjectClassifier
-from classifier.margin_learner import MarginClassifier
-from classifier.parameters import check_choice
 from classifier.ranges import shared_range
+from classifier.svm.estimators import MarginClassifier
+from classifier.validation import check_choice
 from experiments import defaults
 from experiments.datasets.loading import Source
 from experiments.datasets.readers.tables import is_numbered

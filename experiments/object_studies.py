@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from classifier import NearestObjectClassifier, SupportObjectClassifier
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from experiments.datasets.dataset import Dataset, Split
 
 # Under the names of Duin's tables.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from classifier.margins import Floats, Samples
+from classifier.arrays import Floats, Samples
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.race import Race, RaceOutcome
 from spiking.spike_bins import Bins, spike_list

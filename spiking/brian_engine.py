@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from brian2 import SpikeMonitor, StateMonitor
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 from spiking.brian_runtime import run_to_the_end, runtime_device
 from spiking.circuit import Circuit, steps_in_trial
 from spiking.codes import SpikeCode

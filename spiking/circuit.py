@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from brian2 import NeuronGroup, SpikeGeneratorGroup
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.brian_runtime import one_thread_at_a_time
 from spiking.codes import SpikeCode
 from spiking.race import Race

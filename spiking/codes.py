@@ -16,13 +16,17 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.base import canonical
-from classifier.limits import check_memory
-from classifier.margins import Floats, Integers, Samples
-from classifier.parameters import check_choice, check_count, check_positive
+from classifier.arrays import Floats, Integers, Samples, canonical
 from classifier.ranges import feature_ranges
-from classifier.rollback import all_or_nothing
-from classifier.vectors import check_bounds, check_row_weights
+from classifier.validation import (
+    all_or_nothing,
+    check_bounds,
+    check_choice,
+    check_count,
+    check_memory,
+    check_positive,
+    check_row_weights,
+)
 from spiking.encoders.first_spikes import SpikeTimes, check_whole_bins, rounded_times
 from spiking.levels import latency_bins, latency_values, saturated
 from spiking.spike_bins import SILENT, Bins, row_by_row

@@ -9,7 +9,8 @@ from brian2 import Network
 from numpy.typing import NDArray
 from sklearn.utils import indexable
 
-from classifier.margins import NEVER_WINS, Floats, Samples
+from classifier.arrays import Floats, Samples
+from classifier.prototypes import NEVER_WINS
 from spiking.brian_runtime import code_object_class
 from spiking.circuit import Circuit, steps_in_trial
 from spiking.engines import chunks_of_trials, run_races

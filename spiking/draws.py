@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 
 Seeds = NDArray[np.uint64]
 

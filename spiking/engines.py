@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from sklearn.utils import gen_batches
 
-from classifier.errors import TooLargeError
-from classifier.margins import Samples
-from classifier.parameters import check_choice
+from classifier.arrays import Samples
+from classifier.exceptions import TooLargeError
+from classifier.validation import check_choice
 from spiking.analytic import run_analytic
 from spiking.brian_engine import run_brian
 from spiking.brian_runtime import code_object_class, runtime_device

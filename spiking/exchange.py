@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.errors import TooLargeError
+from classifier.exceptions import TooLargeError
 from spiking.codes import LatencyCode
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from classifier import PrototypeClassifier
-from classifier.margins import Samples
+from classifier.arrays import Samples
 from spiking.codes import SpikeCode
 from spiking.race import Race
 from spiking.simulation import Simulation

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from classifier.parameters import check_choice
+from classifier.validation import check_choice
 from spiking.bands import Row, draw_bands
 from spiking.plastic_circuit import LearningTrial
 

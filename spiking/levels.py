@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers, compiled
 from spiking.spike_bins import SILENT
 from spiking.timing import FLOOR_TOLERANCE
 

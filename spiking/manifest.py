@@ -16,8 +16,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 
-from classifier.calibration import CalibrationSet
-from classifier.margins import Prototypes
+from classifier.base import CalibrationSet
+from classifier.prototypes import Prototypes
 from spiking.migration import from_format_1, without_failed_fits
 from spiking.plastic_circuit import LearningTrial
 from spiking.race import Race

@@ -18,13 +18,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier import HebbianClassifier, PrototypeClassifier, SupportObjectClassifier
-from classifier.adaptive import AdaptiveClassifier
-from classifier.base import canonical
-from classifier.calibration import stacked
-from classifier.margin_learner import MarginClassifier
-from classifier.margins import Floats, Samples
-from classifier.probabilities import decision_values, probabilities
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats, Samples, canonical, stacked
+from classifier.base import AdaptiveClassifier
+from classifier.prototypes import decision_values, probabilities
+from classifier.svm.estimators import MarginClassifier
+from classifier.validation import all_or_nothing
 from spiking import deciding, training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.encoders.table import TableEncoder

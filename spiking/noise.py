@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 
-from classifier.parameters import check_choice, check_count
+from classifier.validation import check_choice, check_count
 from spiking.timing import hertz, milliseconds
 
 PHASES = ("training", "testing")

@@ -11,8 +11,7 @@ from brian2 import NumpyCodeObject
 from brian2.codegen.generators.numpy_generator import NumpyCodeGenerator
 from numba import uint32
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers, compiled
 
 
 @compiled()

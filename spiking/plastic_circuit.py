@@ -14,7 +14,7 @@ import numpy as np
 from brian2 import NetworkOperation, SpikeMonitor, StateMonitor, ms
 from numpy.typing import NDArray
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.brian_runtime import run_to_the_end
 from spiking.codes import RankOrderCode, SpikeCode
 from spiking.spike_bins import Bins, spike_list

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from classifier import HebbianClassifier, KappaNuClassifier
-from classifier import convergent_rule as rule
-from classifier.margins import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples
+from classifier.svm import coordinate_ascent as rule
 from spiking.brian_runtime import code_object_class, runtime_device
 from spiking.codes import SpikeCode
 from spiking.plastic_circuit import LearningTrial, PlasticCircuit

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier.margins import Floats, Integers, Prototypes, Samples, chunks_of_rows
+from classifier.arrays import Floats, Integers, Samples, chunks_of_rows
+from classifier.prototypes import Prototypes
 
 READOUTS = ("ideal", "tau")
 

@@ -8,10 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from classifier.errors import TooLargeError
-from classifier.margins import Floats, Integers, Samples
-from classifier.parameters import check_count, check_positive
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats, Integers, Samples
+from classifier.exceptions import TooLargeError
+from classifier.validation import all_or_nothing, check_count, check_positive
 from spiking.codes import SpikeCode, mean_of_rows
 from spiking.draws import generators, trial_seeds
 from spiking.levels import latency_bins

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from classifier import SupportObjectClassifier, TooLargeError
-from classifier.parameters import check_choice, check_flag
+from classifier.validation import check_choice, check_flag
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.engines import ENGINES
 from spiking.noise import Noise

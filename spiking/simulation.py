@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking import exchange
 from spiking.codes import RankOrderCode, SpikeCode
 from spiking.race import Race, RaceOutcome

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 
 Bins = Any
 SILENT = -1

@@ -14,9 +14,8 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.errors import TooLargeError
-from classifier.limits import check_memory
-from classifier.parameters import check_flag
+from classifier.exceptions import TooLargeError
+from classifier.validation import check_flag, check_memory
 from spiking.files import written_whole
 from spiking.manifest import Packer, Unpacker
 from spiking.stored_fields import FORMAT

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from classifier import SupportObjectClassifier
-from classifier.margins import Floats, Integers, Prototypes
+from classifier.arrays import Floats, Integers
+from classifier.dissimilarity.solvers import basis_for_coarse_potentials, learn_in_basis
+from classifier.prototypes import Prototypes
 from classifier.ranges import feature_ranges
-from classifier.support_programme import basis_for_coarse_potentials, learn_in_basis
 from spiking.codes import LatencyCode, SpikeCode
 from spiking.encoders.first_spikes import SpikeTimes
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from brian2 import Hz, Quantity, have_same_dimensions, ms
 
-from classifier.errors import TooLargeError
-from classifier.parameters import check_positive
+from classifier.exceptions import TooLargeError
+from classifier.validation import check_positive
 
 # Brian2 takes 2σ clock steps for each trial.
 MOST_BINS = 100_000

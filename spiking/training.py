@@ -12,13 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
 
-from classifier.base import canonical, checked_weights
-from classifier.calibration import CalibrationSet
-from classifier.errors import warn
-from classifier.limits import check_memory
-from classifier.margin_learner import MarginClassifier
-from classifier.margins import Prototypes, Samples
-from classifier.probabilities import fitted_temperature, sampled_rows
+from classifier.arrays import Samples, canonical, sampled_rows
+from classifier.base import CalibrationSet
+from classifier.exceptions import warn
+from classifier.prototypes import Prototypes, fitted_temperature
+from classifier.svm.estimators import MarginClassifier
+from classifier.validation import check_memory, checked_weights
 from spiking.codes import SpikeCode
 from spiking.nonideal.closed_form import heard_values
 from spiking.nonideal.inputs import fired

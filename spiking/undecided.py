@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 
 NO_WINNER = -1
 

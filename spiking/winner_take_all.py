@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from brian2 import NeuronGroup, ms
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.wiring import Wiring, run_in_order
 
 _INHIBITION = """

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from brian2 import Clock, Network, NeuronGroup, Quantity, SpikeGeneratorGroup, Synapses, ms
 
-from classifier.errors import TooLargeError
-from classifier.margins import Integers
+from classifier.arrays import Integers
+from classifier.exceptions import TooLargeError
 from spiking.codes import RankOrderCode, SpikeCode
 from spiking.numpy_target import NumpyTarget
 from spiking.rate_code import PoissonRateCode

@@ -13,7 +13,7 @@ import pytest
 from numba.core import caching
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from classifier.compilation import compiled
+from classifier.arrays import compiled
 from experiments.cli import main
 from experiments.sweeps import workers
 from spiking import LatencyCode, SpikingClassifier

@@ -1,4 +1,4 @@
-"""Duin, de Ridder and Tax's support object classifier. Equation numbers with a point are theirs."""
+"""Duin, de Ridder and Tax's support object classifier, and the nearest-neighbour rules that they compare it with."""
 
 from __future__ import annotations
 
@@ -7,21 +7,197 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import LinAlgWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.calibration import check_no_contradiction, row_groups
-from classifier.definite_programme import seems_definite, solve_definite_programme
-from classifier.dissimilarities import Metric, check_object_count, evenly_spaced
-from classifier.dual_programme import DualProgramme
-from classifier.errors import TooLargeError, warn
-from classifier.hebbian import HebbianClassifier
-from classifier.margins import Floats, Integers, Prototypes
-from classifier.object_base import ObjectClassifier
-from classifier.parameters import check_choice, check_count, check_positive, check_unused
-from classifier.probabilities import decision_values
-from classifier.rollback import all_or_nothing
-from classifier.support_programme import ProgrammeSolver, solve_support_programme
-from classifier.support_search import left_out_proximities, search_criterion, search_support, solve_pseudo_inverse
+from classifier.arrays import Floats, Integers, row_groups
+from classifier.dissimilarity.distances import (
+    METRICS,
+    MOST_DEFINITE_OBJECTS,
+    VECTOR_METRICS,
+    Metric,
+    as_objects,
+    check_entries,
+    check_object_count,
+    checked_square,
+    distance_matrix,
+    evenly_spaced,
+    warn_if_reversed,
+)
+from classifier.dissimilarity.selection import (
+    condense,
+    left_out_proximities,
+    search_criterion,
+    search_support,
+    solve_pseudo_inverse,
+)
+from classifier.dissimilarity.solvers import (
+    DualProgramme,
+    ProgrammeSolver,
+    seems_definite,
+    solve_definite_programme,
+    solve_support_programme,
+)
+from classifier.exceptions import TooLargeError, warn
+from classifier.prototypes import Prototypes, decision_values
+from classifier.svm.estimators import HebbianClassifier
+from classifier.validation import (
+    all_or_nothing,
+    check_choice,
+    check_count,
+    check_flag,
+    check_no_contradiction,
+    check_positive,
+    check_unused,
+)
+
+
+class ObjectClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that compares an object with some of its training objects, and with those alone.
+
+    Parameters
+    ----------
+    metric : "precomputed", a name, or a function of two objects
+        With "precomputed", X has a row for each object and a column for each training object. The names are
+        "hamming" (arrays of one shape), "modified_hausdorff" (contours) and SciPy's for vectors, such as
+        "euclidean". A function gets the object to classify first, and takes objects of any kind.
+    similarity : bool
+        Whether the matrix or function gives similarities, which are larger for nearer objects.
+
+    Attributes
+    ----------
+    support_ : (nₛ,) array
+        The positions of the support objects in the training set, ascending.
+    support_objects_ : list, array or None
+        The objects themselves; None for a precomputed matrix.
+    support_labels_ : (nₛ,) array
+    """
+
+    metric: Metric
+    similarity: bool
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.positive_only = self.metric == "precomputed" and not self.similarity
+        return tags
+
+    def _training_set(self, X: Any, y: ArrayLike) -> tuple[Any, Floats, Integers]:
+        """The objects, the matrix between them, and their class indices. Sets `classes_`."""
+        self._check_metric()
+        labels = column_or_1d(validate_data(self, y=y), warn=True)
+        objects = self._validated(X, reset=True)
+        check_classification_targets(labels)
+        if len(labels) != len(objects):
+            raise ValueError(f"X has {len(objects)} objects (rows), but y has {len(labels)} labels.")
+        self._check_size(len(objects), len(np.unique(labels)))
+        matrix = objects if self.metric == "precomputed" else distance_matrix(objects, metric=self.metric)
+        matrix = checked_square(matrix, self.similarity)
+        classes, indices = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"There is only one class in y, {classes.tolist()[0]!r}, and so nothing to tell apart.")
+        warn_if_reversed(matrix, indices, self.similarity)
+        self.classes_ = classes
+        return objects, matrix, indices
+
+    def _check_size(self, objects: int, classes: int) -> None:
+        check_object_count(objects, MOST_DEFINITE_OBJECTS)
+
+    def _keep(self, support: Integers, objects: Any, y: Integers) -> None:
+        self.support_ = support
+        self.support_labels_ = self.classes_[y[support]]
+        self.support_objects_: Any = None
+        if self.metric != "precomputed":
+            is_array = isinstance(objects, np.ndarray)
+            self.support_objects_ = objects[support] if is_array else [objects[index] for index in support]
+
+    def _compared_with_support(self, X: Any) -> Floats:
+        check_is_fitted(self, "support_")
+        objects = self._validated(X, reset=False)
+        if self.metric == "precomputed":
+            check_entries(objects, self.similarity)
+            return objects[:, self.support_]
+        matrix = distance_matrix(objects, self.support_objects_, metric=self.metric)
+        check_entries(matrix, self.similarity)
+        return matrix
+
+    def _check_metric(self) -> None:
+        if not callable(self.metric):
+            check_choice("metric", self.metric, ("precomputed", *METRICS))
+        check_flag("similarity", self.similarity)
+        if self.similarity and self.metric in METRICS:
+            raise ValueError(f"similarity must be False for the metric {self.metric!r}, which is a distance.")
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        if self.metric == "precomputed":
+            try:
+                return validate_data(self, X, dtype=np.float64, ensure_all_finite=not reset, reset=reset)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error}\nWith metric='precomputed', X is a matrix of numbers whose shape is (objects, training "
+                    "objects). For other input, pass a metric."
+                ) from None
+        if self.metric in VECTOR_METRICS:
+            return validate_data(self, X, dtype=np.float64, reset=reset)
+        if hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        return as_objects(X)
+
+
+class NearestObjectClassifier(ObjectClassifier):
+    """The label of the nearest training object (the first, if several tie).
+
+    See `ObjectClassifier` for `metric`, `similarity` and the attributes.
+
+    Parameters
+    ----------
+    condensed : bool
+        Keep only enough objects to classify the training set correctly. That usually costs test accuracy.
+    random_state : int, RandomState or None
+        Seeds the order in which condensing visits the objects.
+
+    Examples
+    --------
+    >>> model = NearestObjectClassifier("euclidean", condensed=True).fit([[0], [1], [8], [9]], list("aabb"))
+    >>> model.support_labels_.tolist(), model.predict([[2]]).tolist()
+    (['a', 'b'], ['a'])
+    """
+
+    def __init__(
+        self,
+        metric: Metric = "precomputed",
+        *,
+        similarity: bool = False,
+        condensed: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.metric = metric
+        self.similarity = similarity
+        self.condensed = condensed
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Keep the training objects, or a condensed set of them."""
+        check_flag("condensed", self.condensed)
+        rng = check_random_state(self.random_state)
+        objects, matrix, indices = self._training_set(X, y)
+        kept: Integers = np.arange(len(indices))
+        if self.condensed:
+            kept = condense(self._remoteness(matrix), indices, rng.permutation(kept))
+        self._keep(kept, objects, indices)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The label of the nearest object that was kept."""
+        nearest = self._remoteness(self._compared_with_support(X)).argmin(axis=1)
+        return self.support_labels_[nearest]
+
+    def _remoteness(self, matrix: Floats) -> Floats:
+        return -matrix if self.similarity else matrix
+
 
 METHODS = ("hebbian", "exact", "pseudo-inverse", "search")
 # Objects × classes. The QP solver factorises a dense block of objects × objects for each class, many times over.

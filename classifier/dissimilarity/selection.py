@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers, Prototypes
+from classifier.arrays import Floats, Integers, compiled
+from classifier.prototypes import Prototypes
 
 # A smaller pivot, relative to the potentials, means that the other support objects already span this one.
 _LEAST_PIVOT = 1e-6
@@ -161,3 +161,19 @@ def _exchange(columns: Floats, constants: Floats, j: int) -> None:
             block[k, j] = factor
     columns[j] = -column / pivot
     columns[j, j] = 1 / pivot
+
+
+def condense(D: Floats, y: Integers, order: Integers) -> Integers:
+    """Hart's rule: go through the objects, keeping each that those kept so far get wrong, until none is added."""
+    kept = np.zeros(len(y), dtype=bool)
+    nearest, least = np.full(len(y), -1), np.full(len(y), np.inf)
+    growing = True
+    while growing:
+        growing = False
+        for k in order:
+            if not kept[k] and (nearest[k] < 0 or y[nearest[k]] != y[k]):
+                kept[k] = growing = True
+                # Ties go to the lowest index, as they will in `predict`.
+                nearer = (D[:, k] < least) | ((D[:, k] == least) & (k < nearest))
+                nearest[nearer], least[nearer] = k, D[nearer, k]
+    return np.flatnonzero(kept)

@@ -1,5 +1,7 @@
 """Duin's eq. 2.5, the support vector dual, for any matrix of potentials.
 
+`ExactClassifier` finds the same optimum over the weights. With as many dense inputs as objects, that is far slower.
+
 Weights β on the potentials K are priced at βᵀ(|K| + νI)β, where |K| = (KᵀK)^½ and ν = ½‖K − |K|‖₂, which for a
 symmetric K is the size of its most negative eigenvalue. For a positive semi-definite K that is the support vector
 machine. For any other it is still convex, and ν keeps it from fitting structure as faint as K's own defect. K itself
@@ -8,14 +10,88 @@ is never altered, so a training object and a test object with the same distances
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, Self
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.lapack import dpotrf
+from sklearn.exceptions import ConvergenceWarning
 
-from classifier.dual_programme import DualProgramme
-from classifier.errors import NotSeparableError
-from classifier.hebbian import HebbianClassifier
-from classifier.margins import Floats, Integers, Prototypes
+from classifier.arrays import Floats, Integers
+from classifier.dissimilarity.distances import MOST_OBJECTS, largest_asymmetry
+from classifier.exceptions import NotSeparableError, warn
+from classifier.prototypes import Prototypes
+from classifier.svm.active_set import HebbianTraining
+from classifier.svm.assignment import Problem, first_assignment
+from classifier.svm.estimators import HebbianClassifier
+from classifier.svm.inputs import GramInputs
+from classifier.svm.losses import objective
+from classifier.svm.qp import SolverError, solve_programme, solve_quadratic
+from classifier.validation import random_generator
+
+_CONVERGED_GAP = 1e-6
+
+
+class DualProgramme:
+    """Maximise Σₖα(own)ₖ − ½Σₕ αₕᵀSαₕ, with S = XXᵀ. The results are named as `HebbianClassifier`'s are."""
+
+    def __init__(self, C: float) -> None:
+        self.C = C
+
+    def fit(self, X: Floats, y: Integers) -> Self:
+        """Solve for class indices y."""
+        with suppress(SolverError):
+            if self._solve_dual(X, y):
+                return self
+        # The form over the weights copes with any C, and can prove that there is no hard margin.
+        problem = Problem(X, y, np.full(len(y), self.C), np.arange(len(y)))
+        solution = solve_programme(problem, first_assignment(problem, 1, None))
+        self.prototypes_, self.dual_coef_ = solution.prototypes.centred(), solution.multipliers.toarray()
+        self.duality_gap_ = solution.duality_gap
+        if not self.duality_gap_ <= _CONVERGED_GAP:
+            message = f"The QP solver stopped at a duality gap of {self.duality_gap_:.1e}. A smaller C will help."
+            warn(message, ConvergenceWarning)
+        return self
+
+    def _solve_dual(self, X: Floats, y: Integers) -> bool:
+        """Set the results, and say whether they are the optimum."""
+        hard, count, classes = np.isinf(self.C), len(y), int(y.max()) + 1
+        centre = X.mean(axis=0)
+        gram = (X - centre) @ (X - centre).T
+        size = float(gram.diagonal().mean()) or 1.0
+        # The multipliers are solved for in this unit, which suits the solver's tolerances.
+        unit = min(self.C, 1 / size)
+        own = np.eye(classes, dtype=bool)[:, y].ravel()
+        # An object's multipliers sum to 0, and so do a neuron's; the last neuron's follow from the others'.
+        sums = sp.vstack(
+            [
+                sp.kron(sp.eye_array(classes - 1, classes), np.ones((1, count))),
+                sp.hstack([sp.eye_array(count)] * classes),
+            ]
+        )
+        capped = ~own if hard else np.ones_like(own)
+        result = solve_quadratic(
+            sp.block_diag([unit * gram] * classes),
+            -own.astype(float),
+            sp.vstack([sums, sp.eye_array(len(own), format="csr")[capped]]),
+            np.append(np.zeros(sums.shape[0]), np.where(own, self.C / unit, 0.0)[capped]),
+            equalities=sums.shape[0],
+        )
+
+        multipliers = unit * np.reshape(result.x, (classes, count)).T
+        biases = -np.append(result.z[: classes - 1], 0.0)
+        prototypes = Prototypes(multipliers.T @ (X - centre), biases, np.arange(classes)).translated(centre).centred()
+        margins = prototypes.margins(X, y)
+        # An interior point leaves a trace on every object; only those with no room to spare keep theirs.
+        pushes = multipliers[np.arange(count), y]
+        self.dual_coef_ = multipliers * (pushes / pushes.max() > 1e-3 * (margins - 1))[:, None]
+        self.prototypes_ = prototypes
+        self.duality_gap_ = abs(
+            1 + unit * result.obj_val / objective(prototypes.criterion, margins, np.full(count, self.C))
+        )
+        return bool(self.duality_gap_ <= _CONVERGED_GAP and not (hard and margins.min() < 1 - _CONVERGED_GAP))
+
 
 ProgrammeSolver = HebbianClassifier | DualProgramme
 
@@ -91,3 +167,34 @@ def basis_for_coarse_potentials(among_support: Floats, exact_weights: Floats) ->
     projected = exact_weights @ spectrum.vectors * np.sqrt(spectrum.values)
     mixtures = exact_weights.T @ Spectrum.of_modulus(projected @ projected.T).basis()
     return np.hstack([spectrum.basis(ridge=float(spectrum.values.mean())), _TRUST * mixtures])
+
+
+_ROUNDING = 1e-11
+_SAMPLED_OBJECTS = 2000
+
+
+def seems_definite(K: Floats) -> bool:
+    """Whether K is symmetric and positive semi-definite. That takes cubic time, so a huge K is only sampled."""
+    stride, rounding = (
+        1 if len(K) <= MOST_OBJECTS else len(K) // _SAMPLED_OBJECTS,
+        _ROUNDING * float(K.diagonal().max()),
+    )
+    sample = K[::stride, ::stride].copy(order="F")
+    sample[np.diag_indices_from(sample)] += rounding
+    definite = dpotrf(sample, clean=False, overwrite_a=True)[1] == 0
+    return bool(definite and largest_asymmetry(K) <= rounding)
+
+
+def solve_definite_programme(K: Floats, y: Integers, settings: HebbianClassifier) -> tuple[Integers, Prototypes, float]:
+    """The support objects, the weights on their potentials, and the duality gap."""
+    problem, inputs = Problem(K, y, np.full(len(y), settings.C), np.arange(len(y))), GramInputs(K)
+    training = HebbianTraining(problem, random_generator(settings.random_state), inputs=inputs)
+    rounds = training.rounds(first_assignment(problem, 1, None), None)
+    solution = next(s for s in rounds if s.duality_gap <= settings.tol or s.iterations >= settings.max_iter)
+    if solution.duality_gap > settings.tol:
+        message = f"The Hebbian rule stopped at a duality gap of {solution.duality_gap:.1e}. A smaller C will help."
+        warn(message, ConvergenceWarning)
+    alpha = solution.multipliers.toarray()
+    support = np.flatnonzero(alpha.any(axis=1))
+    biases = solution.prototypes.translated(-inputs.centre).biases + inputs.centre @ alpha
+    return support, Prototypes(alpha[support].T, biases, solution.prototypes.classes).centred(), solution.duality_gap

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from classifier.adaptive import AdaptiveClassifier, Earlier
-from classifier.assignment import Problem
-from classifier.calibration import CalibrationSet, check_no_contradiction, row_groups
-from classifier.errors import TooLargeError, warn
-from classifier.feasible_start import class_start, nearest_start, repaired
-from classifier.feasible_state import FeasibleState, TaughtState
-from classifier.history import History
-from classifier.joint_step import joint_steps
-from classifier.limits import Budget, check_memory
-from classifier.margins import Floats, Integers, Prototypes
-from classifier.parameters import check_choice, check_positive, check_unused
-from classifier.schedules import SCHEDULES, single_steps
-from classifier.substrate import SubstrateMaker
-from classifier.training import random_generator
+from classifier.arrays import Floats, Integers, row_groups
+from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, History, SubstrateMaker
+from classifier.exceptions import TooLargeError, warn
+from classifier.kappa_nu.joint_step import joint_steps
+from classifier.kappa_nu.single_step import SCHEDULES, single_steps
+from classifier.kappa_nu.state import FeasibleState, TaughtState, class_start, nearest_start, repaired
+from classifier.prototypes import Prototypes
+from classifier.svm.assignment import Problem
+from classifier.validation import (
+    check_choice,
+    check_memory,
+    check_no_contradiction,
+    check_positive,
+    check_unused,
+    random_generator,
+)
 
 # The rule compares every sample with every other, so time and memory grow with M².
 MOST_SAMPLES = 5000

@@ -4,13 +4,59 @@ Moving neuron h by −δxₗ and its bias by −ν changes its proximity to samp
 is how far that proximity may fall (own samples) or rise (rivals) before the margin of k drops below 1.
 """
 
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import uint32
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers, compiled
+from classifier.kappa_nu.state import FeasibleState, Move
+
+
+class Schedule(NamedTuple):
+    greedy: bool = False
+    shuffled: bool = False
+    fixed_kappa: float = 0.0
+
+
+SCHEDULES = {
+    "greedy": Schedule(greedy=True),
+    "cyclic": Schedule(),
+    "random": Schedule(shuffled=True),
+    # The "epsilon value" of the paper's section on biological plausibility.
+    "small": Schedule(fixed_kappa=1e-3),
+}
+
+
+def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.random.Generator) -> Iterator[Move]:
+    """Offer steps until none lowers the criterion by a share `tol`."""
+    samples = len(state.X)
+    gram = state.X @ state.X.T
+    blockers = np.zeros((*state.drives.shape, 2), dtype=np.uint16)
+    slopes = np.zeros(state.drives.shape)
+    origins, order, start = state.origins, np.arange(samples), 0
+
+    def take(step: Step, sample: int) -> tuple[float, float]:
+        state.move_one(step.neuron, sample, step.delta, step.nu, gram[sample])
+        return step.kappa, step.nu
+
+    while True:
+        if len(origins) != len(state.origins):
+            kept = np.isin(origins, state.origins)
+            blockers, slopes, origins = blockers[kept], slopes[kept], state.origins
+        if schedule.shuffled:
+            order, start = rng.permutation(samples), samples * int(rng.integers(len(origins)))
+        step = choose_step(
+            state.room, state.classes, state.y, gram, state.drives, blockers, slopes, order, start,
+            schedule.greedy, schedule.fixed_kappa, tol * state.prototypes.criterion,
+        )  # fmt: skip
+        if step.neuron < 0:
+            return
+        start = step.neuron * samples + step.position + (not schedule.greedy)
+        yield partial(take, step, order[step.position])
+
 
 # Rounding must not decide between equals, or arrays and networks would learn differently.
 _EQUAL = 1e-10
@@ -22,43 +68,6 @@ class Step(NamedTuple):
     kappa: float
     delta: float
     nu: float
-
-
-@compiled()
-def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
-    """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
-    neurons, samples = drives.shape
-    best, second, rival = np.full(samples, -np.inf), np.full(samples, -np.inf), np.full(samples, -np.inf)
-    for h in range(neurons):
-        label, bias = classes[h], biases[h]
-        for k in range(samples):
-            w = drives[h, k] - bias
-            own = w if label == y[k] else -np.inf
-            rival[k] = max(rival[k], -np.inf if label == y[k] else w)
-            second[k] = max(second[k], min(best[k], own))
-            best[k] = max(best[k], own)
-    for h in range(neurons):
-        label, bias = classes[h], biases[h]
-        for k in range(samples):
-            w = drives[h, k] - bias
-            relies = (w == best[k]) & (second[k] < rival[k] + 1 - _EQUAL)
-            if_own = max(0.0, w - rival[k] - 1) if relies else np.inf
-            room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
-
-
-@compiled()
-def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: Floats) -> int:
-    """The longest prototype on which no sample relies (the paper's editing), or −1."""
-    found, longest = -1, -1.0
-    for h in range(len(classes) if len(classes) > 1 else 0):
-        for k in range(len(y)):
-            if classes[h] == y[k] and room[h, k] < np.inf:
-                break
-        else:
-            length = np.dot(weights[h], weights[h])
-            if length > longest * (1 + _EQUAL):
-                found, longest = h, length
-    return found
 
 
 @compiled()
@@ -154,13 +163,3 @@ def choose_step(
                 break
             least_gain = gain * (1 + 100 * _EQUAL)
     return chosen
-
-
-@compiled()
-def apply_step(neuron: int, change: Floats, rows: Floats) -> None:
-    """Eq. 6: take `change` from one row, and share it among all so that they stay centred."""
-    share = change / len(rows)
-    for h in range(len(rows)):
-        for i in range(len(share)):
-            rows[h, i] += share[i]
-    rows[neuron] -= change

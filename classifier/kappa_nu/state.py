@@ -1,14 +1,80 @@
-"""A classifier that meets every margin of eq. 5, and the moves of the (κ, ν) rule that keep it so."""
+"""Classifiers that meet every margin of eq. 5: how the (κ, ν) rule finds a first one, and the moves that keep it so."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from classifier import single_step
-from classifier.feasible_start import Imprint
-from classifier.margins import Floats, Integers, Prototypes
-from classifier.substrate import Substrate
+from classifier.arrays import Floats, Integers, compiled
+from classifier.base import Substrate, SubstrateMaker
+from classifier.neighbors import least_squared_distance_across_classes, nearest_neighbour_prototypes
+from classifier.prototypes import Prototypes
+from classifier.svm.active_set import HebbianTraining
+from classifier.svm.assignment import Problem, first_assignment
+
+_EPOCHS_TO_SEPARATE = 200_000
+_ROUNDING = 1e-9
+
+
+class Imprint(NamedTuple):
+    """Prototypes as Hebbian sums aₕ = Σₖαₕₖxₖ over the centred samples. Rows are neurons."""
+
+    alpha: Floats
+    biases: Floats
+    classes: Integers
+
+
+def nearest_start(X: Floats, y: Integers) -> Imprint:
+    """One prototype a sample (eq. 11)."""
+    found, scale = nearest_neighbour_prototypes(X, y)
+    return Imprint(2 / scale * (np.eye(len(y))[np.argsort(y, kind="stable")] - 1 / len(y)), found.biases, found.classes)
+
+
+def class_start(
+    problem: Problem, centre: Floats, rng: np.random.Generator, substrate: SubstrateMaker | None
+) -> Imprint:
+    """One prototype a class: the first state of the convergent rule that makes no mistake."""
+    rounds = HebbianTraining(problem, rng, substrate).rounds(first_assignment(problem, 1, None), None)
+    while (solution := next(rounds)).iterations < _EPOCHS_TO_SEPARATE:
+        if solution.margins.min() > 1 - _ROUNDING:
+            alpha, found = solution.multipliers.toarray().T, solution.prototypes.translated(-centre).centred()
+            # That rule centres the samples on their mean, which centring its multipliers does for any centre.
+            return Imprint(alpha - alpha.mean(axis=1, keepdims=True), found.biases, found.classes)
+    raise ValueError(
+        "No start with one prototype a class was found: the classes are barely separable. "
+        "Put the features on one scale, or use start='nearest'."
+    )
+
+
+def repaired(former: Prototypes, X: Floats, y: Integers) -> Prototypes:
+    """`former`, with a prototype for each sample that lacks its margin and for each sample that those take.
+
+    Each new prototype is the tangent, at its sample, to the best former proximity plus 1 plus a paraboloid. It
+    leads the former ones there by at least 1, and the other new ones by the paraboloid's curvature times a squared
+    distance, as in the nearest-neighbour classifier.
+    """
+    added = former.margins(X, y) < 1 - _ROUNDING
+    if not added.any():
+        return former
+    beneath, apex = former.take(former.proximities(X).argmax(axis=1)), X[added].mean(axis=0)
+    while True:
+        points, base = X[added], beneath.take(np.flatnonzero(added))
+        # Twice what the new prototypes need among themselves, so that each also serves its neighbours.
+        curvature = 2 / least_squared_distance_across_classes(points, y[added]) if len(set(y[added])) > 1 else 0.0
+        weights = np.vstack([former.weights, base.weights + 2 * curvature * (points - apex)])
+        lift = 1 + curvature * (apex @ apex - np.square(points).sum(axis=1))
+        classes = np.append(former.classes, y[added])
+        whole = Prototypes(weights, np.append(former.biases, base.biases - lift), classes)
+        taken = ~added & (whole.margins(X, y) < 1 - _ROUNDING)
+        if not taken.any():
+            return whole.take(np.argsort(classes, kind="stable"))
+        # The nearest first: each one restored may give others their margin back.
+        distances = np.where(taken, np.square(X - apex).sum(axis=1), np.inf)
+        added[np.argsort(distances)[: 1 + taken.sum() // 16]] = True
+
 
 # Takes a step that was found, and returns its κ and ν.
 Move = Callable[[], tuple[float, float]]
@@ -35,8 +101,8 @@ class FeasibleState:
 
     def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
         """Eq. 6. `overlaps` are the inner products of the sample with all samples."""
-        single_step.apply_step(neuron, delta * self.X[sample], self.weights)
-        single_step.apply_step(neuron, delta * overlaps, self.drives)
+        apply_step(neuron, delta * self.X[sample], self.weights)
+        apply_step(neuron, delta * overlaps, self.drives)
         self.biases += nu / len(self.biases)
         self.biases[neuron] -= nu
         self._refresh()
@@ -50,7 +116,7 @@ class FeasibleState:
     def edit(self) -> bool:
         """Delete redundant prototypes one at a time, and say whether there were any."""
         before = len(self.classes)
-        while (h := single_step.redundant_prototype(self.room, self.classes, self.y, self.weights)) >= 0:
+        while (h := redundant_prototype(self.room, self.classes, self.y, self.weights)) >= 0:
             self._delete(h)
         return len(self.classes) < before
 
@@ -63,7 +129,7 @@ class FeasibleState:
         self._refresh()
 
     def _refresh(self) -> None:
-        single_step.fill_room(self.drives, self.biases, self.classes, self.y, self.room)
+        fill_room(self.drives, self.biases, self.classes, self.y, self.room)
 
 
 class TaughtState(FeasibleState):
@@ -110,3 +176,54 @@ def _without(rows: Floats, index: int) -> Floats:
     others = np.delete(rows, index, axis=0)
     others -= others.mean(axis=0)
     return others
+
+
+# Rounding must not decide between equals, or arrays and networks would learn differently.
+_EQUAL = 1e-10
+
+
+@compiled()
+def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
+    """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
+    neurons, samples = drives.shape
+    best, second, rival = np.full(samples, -np.inf), np.full(samples, -np.inf), np.full(samples, -np.inf)
+    for h in range(neurons):
+        label, bias = classes[h], biases[h]
+        for k in range(samples):
+            w = drives[h, k] - bias
+            own = w if label == y[k] else -np.inf
+            rival[k] = max(rival[k], -np.inf if label == y[k] else w)
+            second[k] = max(second[k], min(best[k], own))
+            best[k] = max(best[k], own)
+    for h in range(neurons):
+        label, bias = classes[h], biases[h]
+        for k in range(samples):
+            w = drives[h, k] - bias
+            relies = (w == best[k]) & (second[k] < rival[k] + 1 - _EQUAL)
+            if_own = max(0.0, w - rival[k] - 1) if relies else np.inf
+            room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
+
+
+@compiled()
+def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: Floats) -> int:
+    """The longest prototype on which no sample relies (the paper's editing), or −1."""
+    found, longest = -1, -1.0
+    for h in range(len(classes) if len(classes) > 1 else 0):
+        for k in range(len(y)):
+            if classes[h] == y[k] and room[h, k] < np.inf:
+                break
+        else:
+            length = np.dot(weights[h], weights[h])
+            if length > longest * (1 + _EQUAL):
+                found, longest = h, length
+    return found
+
+
+@compiled()
+def apply_step(neuron: int, change: Floats, rows: Floats) -> None:
+    """Eq. 6: take `change` from one row, and share it among all so that they stay centred."""
+    share = change / len(rows)
+    for h in range(len(rows)):
+        for i in range(len(share)):
+            rows[h, i] += share[i]
+    rows[neuron] -= change

@@ -10,12 +10,16 @@ Under the soft-max loss, a sample's traces stand for a probability of winning fo
 those towards the probabilities that the proximities give.
 """
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers, compiled
+from classifier.svm.inputs import Inputs, Rows, read
 
 PASSES = 3
 # The share of the traces' imbalance that goes into the biases after each cycle (method of multipliers).
@@ -212,3 +216,86 @@ def close_cycle(state: RuleState) -> Floats:
         nu[h] = min(max(wanted, -state.most_drift), state.most_drift) - state.drift[h]
         state.drift[h] += nu[h]
     return nu
+
+
+# Bounds the time spent in compiled code, where Ctrl-C is not heard.
+_PRODUCTS_PER_CALL = 3 * 10**8
+
+
+class ArraySubstrate:
+    """Weights in a NumPy array."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.reset(0)
+
+    def reset(self, neurons: int, wired: NDArray[np.bool_] | None = None) -> None:
+        self.weights, self.biases, self.wired = np.zeros((neurons, self.inputs.width)), np.zeros(neurons), wired
+
+    def teach(self, delta: Any, nu: Floats) -> None:
+        self.weights -= self.inputs.summed(delta, self.wired)
+        self.biases -= nu
+
+    def present(self, state: RuleState, order: Integers) -> None:
+        rows, columns, is_gram = self.inputs.rows, self.inputs.columns, self.inputs.is_gram
+        products = self.inputs.mean_length * int(np.diff(state.starts).max()) + 100
+        for piece in range(0, order.size, stride := max(1, _PRODUCTS_PER_CALL // products)):
+            end = min(piece + stride, order.size)
+            _present(state, order, piece, end, rows, columns, is_gram, self.weights, self.biases, self.wired)
+
+    def proximities(self) -> Iterator[Floats]:
+        if self.inputs.is_gram:
+            yield np.subtract(self.weights.T, self.biases, order="C")
+            return
+        for chunk in self.inputs.chunks(len(self.biases)):
+            proximities = chunk @ self.weights.T
+            proximities -= self.biases
+            yield proximities
+
+
+@compiled(nogil=True, fastmath={"reassoc", "contract"})
+def _present(
+    state: RuleState,
+    order: Integers,
+    begin: int,
+    end: int,
+    rows: Rows,
+    columns: Integers | None,
+    is_gram: bool,
+    weights: Floats,
+    biases: Floats,
+    wired: NDArray[np.bool_] | None,
+) -> None:
+    """Presentations begin:end of `order`. Numba compiles the branches on None away."""
+    x, delta = np.empty(weights.shape[1]), np.empty(len(biases))
+    pass_index, position = divmod(begin, order.shape[1])
+    for _ in range(begin, end):
+        k = order[pass_index, position]
+        first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
+        offset, length = rows.starts[k], 0
+
+        if is_replay(pass_index):
+            replay(state, k, delta)
+        else:
+            length = 0 if is_gram else read(rows, k, x)
+            for place in range(count):
+                h = state.neurons[first + place]
+                total = weights[h, k] if is_gram else 0.0
+                for i in range(length):
+                    total += weights[h, i if columns is None else columns[offset + i]] * x[i]
+                delta[place] = total - biases[h]
+            correct(state, k, delta)
+        for place in range(count):
+            h, step = state.neurons[first + place], delta[place]
+            if step != 0:
+                length = length or read(rows, k, x)
+                biases[h] -= nu_for(state, step)
+                for i in range(length):
+                    j = i if columns is None else columns[offset + i]
+                    weights[h, j] -= step * x[i] if wired is None else step * x[i] * wired[h, j]
+
+        position += 1
+        if position == order.shape[1]:
+            if ends_cycle(pass_index):
+                biases -= close_cycle(state)
+            pass_index, position = pass_index + 1, 0

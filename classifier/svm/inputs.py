@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples, compiled
 
 # Small enough to stay in the processor's cache between being centred and being multiplied.
 _NUMBERS_IN_A_CHUNK = 2**17

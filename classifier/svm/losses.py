@@ -1,13 +1,14 @@
 """The two bounds on the optimum whose gap certifies the Hebbian rule's result."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.inputs import Inputs
-from classifier.margins import Floats, Integers, objective
+from classifier.arrays import Floats, Integers, compiled
+from classifier.svm.inputs import Inputs
 
 _LEAST_PROBABILITY = 1e-300
 
@@ -113,3 +114,13 @@ def _circulation(flow: Floats) -> Floats:
             surplus[source] -= amount
             surplus[sink] += amount
     return flow
+
+
+def objective(criterion: float, margins: Floats, prices: Floats) -> float:
+    """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
+    return criterion / 2 + (float(prices @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(prices[0]) else 0.0)
+
+
+def softmax_objective(criterion: float, soft_margins: Floats, prices: Floats) -> float:
+    """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
+    return criterion / 2 + float(prices @ np.logaddexp(0.0, -soft_margins))

@@ -7,11 +7,12 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit
 
-from classifier.assignment import Assignment, Memory, Problem, Solution
-from classifier.duality import dual_objective
-from classifier.inputs import Inputs
-from classifier.limits import check_memory
-from classifier.margins import Floats, Prototypes, softmax_objective
+from classifier.arrays import Floats
+from classifier.prototypes import Prototypes
+from classifier.svm.assignment import Assignment, Memory, Problem, Solution
+from classifier.svm.inputs import Inputs
+from classifier.svm.losses import dual_objective, softmax_objective
+from classifier.validation import check_memory
 
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
 _SUFFICIENT_DECREASE = 1e-4

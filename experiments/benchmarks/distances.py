@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from classifier import contour_points, hamming_distances, modified_hausdorff_distances
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from experiments.benchmarks.harness import Contest, located
 from experiments.datasets.characters import read_nist
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from classifier import HebbianClassifier
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from experiments.benchmarks import plain_networks, sources
 from experiments.benchmarks.harness import Contest
 from spiking import LatencyCode, SpikingClassifier

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from classifier.parameters import check_choice
+from classifier.validation import check_choice
 from experiments.benchmarks import GROUPS
 
 _MOST_REPEATS = 5

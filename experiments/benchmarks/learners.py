@@ -14,7 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
 from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier
-from classifier.margins import Floats, Prototypes, objective
+from classifier.arrays import Floats
+from classifier.prototypes import Prototypes
+from classifier.svm.losses import objective
 from experiments.benchmarks import sources
 from experiments.benchmarks.harness import Contest
 from experiments.benchmarks.plain_solvers import kappa_nu_by_dichotomy, whole_programme

@@ -11,7 +11,7 @@ from sklearn.metrics import euclidean_distances
 from sklearn.svm import SVC
 
 from classifier import SupportObjectClassifier
-from classifier.support_objects import default_scale
+from classifier.dissimilarity.estimators import default_scale
 from experiments.benchmarks import sources
 from experiments.benchmarks.harness import Contest
 from experiments.datasets.dataset import Split

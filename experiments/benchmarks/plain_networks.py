@@ -8,7 +8,7 @@ from typing import Any
 import brian2 as b2
 import numpy as np
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking import SpikingClassifier
 
 _NEURONS = """

@@ -6,10 +6,9 @@ import clarabel
 import numpy as np
 import scipy.sparse as sp
 
-from classifier.compilation import compiled
-from classifier.feasible_start import nearest_start
-from classifier.feasible_state import FeasibleState
-from classifier.margins import Floats, Integers, Prototypes
+from classifier.arrays import Floats, Integers, compiled
+from classifier.kappa_nu.state import FeasibleState, nearest_start
+from classifier.prototypes import Prototypes
 
 _HALVINGS = 20
 _LEAST_GAIN = 1e-6

@@ -15,12 +15,11 @@ from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from classifier import SupportObjectClassifier
-from classifier.dissimilarities import check_entries, checked_square
-from classifier.limits import check_memory
-from classifier.margins import Floats, Integers
-from classifier.model_selection import stratified_folds
-from classifier.parameters import check_count
+from classifier.arrays import Floats, Integers
+from classifier.dissimilarity.distances import check_entries, checked_square
 from classifier.ranges import shared_range
+from classifier.svm.selection import stratified_folds
+from classifier.validation import check_count, check_memory
 from experiments import defaults
 from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import SpikeTimes

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier import SupportObjectClassifier
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.codes import SpikeCode
 from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import FirstSpikes

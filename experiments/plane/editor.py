@@ -7,8 +7,8 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from classifier.indistinguishable import find_indistinguishable
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
+from classifier.diagnostics import find_indistinguishable
 from experiments.plane.figure import draw_models, new_figure
 from experiments.plane.models import fit_models
 from experiments.plane.points import CLASSES, MARGIN, PRECISION, SIDE, draw_points

@@ -14,9 +14,9 @@ from matplotlib.patches import Patch
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 
-from classifier.abstention import predict_or_abstain
-from classifier.margins import Floats, Integers
-from classifier.thresholded import prototypes_from_weights
+from classifier.arrays import Floats, Integers
+from classifier.diagnostics import predict_or_abstain
+from classifier.neighbors import prototypes_from_weights
 from experiments.plane.models import size_and_yg
 from experiments.plane.points import CLASSES, SIDE
 

@@ -8,9 +8,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
 
 from classifier import KappaNuClassifier, NearestNeighbourClassifier
-from classifier.capacity import unit_margin_yg
-from classifier.margins import Floats, Integers
-from classifier.monomials import RescaledMonomials
+from classifier.arrays import Floats, Integers
+from classifier.diagnostics import unit_margin_yg
+from classifier.preprocessing import RescaledMonomials
 from experiments.plane.points import PRECISION, SIDE
 
 RAW, LINEAR, QUADRATIC, SVM = "Raw nearest neighbour", "Optimised, linear", "Optimised, degree 2", "One-against-one SVM"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 
 SIDE = 400.0
 CLASSES = ("A", "B", "C")

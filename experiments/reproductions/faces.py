@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.svm import SVC
 from tqdm import tqdm
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from experiments.datasets.dataset import Split
 from experiments.image_sets import load_image_set
 from experiments.reproductions import Report

@@ -23,8 +23,8 @@ from classifier import (
     measure_geometry,
     modified_hausdorff_distances,
 )
-from classifier.margins import Floats
-from classifier.support_objects import default_scale
+from classifier.arrays import Floats
+from classifier.dissimilarity.estimators import default_scale
 from experiments.datasets.characters import Images, bundled_characters, normalised, read_nist, subsampled
 from experiments.object_figures import plot_frontier, plot_sensitivity
 from experiments.object_studies import CLASSIFIERS, averaged, compare, halves, measure

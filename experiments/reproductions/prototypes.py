@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 from tqdm import tqdm
 
 from classifier import HebbianClassifier, LocalWhitener
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from experiments.datasets.dataset import Split
 from experiments.reproductions import Report
 

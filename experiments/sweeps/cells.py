@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
-from classifier.margins import Integers
+from classifier.arrays import Integers
 from experiments.datasets.notes import describe_bounds, given_to_the_code
 from experiments.learners import Calibration, Fit, make_learner, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows

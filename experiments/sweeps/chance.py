@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from experiments.sweeps.series import Samples
 
 _DRAWS = 999

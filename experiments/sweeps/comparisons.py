@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from classifier.near_ties import NOTABLE_SHARE
+from classifier.svm.selection import NOTABLE_SHARE
 from experiments import defaults
 from experiments.summary import over_splits
 from experiments.sweeps.table import as_judged, conditions

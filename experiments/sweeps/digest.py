@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from classifier.near_ties import NOTABLE_SHARE
+from classifier.svm.selection import NOTABLE_SHARE
 from experiments.summary import summarise
 from experiments.sweeps.comparisons import CHANCE_LEVEL, coarsest_tau
 from experiments.sweeps.series import Row

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from experiments.datasets.dataset import random_partition
 from experiments.learners import Calibration, timed_fit
 from experiments.sweeps.scoring import Scoring

@@ -13,9 +13,8 @@ import numpy as np
 from sklearn.base import clone
 
 from classifier import TooLargeError
-from classifier.limits import check_memory
-from classifier.margins import Integers
-from classifier.parameters import check_choice, check_count, check_positive
+from classifier.arrays import Integers
+from classifier.validation import check_choice, check_count, check_memory, check_positive
 from experiments import defaults
 from experiments.datasets.dataset import Dataset
 from experiments.learners import CODES, LEARNERS, make_learner, parameters_of, timed_fit

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 
 _DOMINANT_SHARE, _UNEQUAL_RATIO = 0.8, 5
 # A smaller class is a few stray rows, on which the answer for all others should not rest.

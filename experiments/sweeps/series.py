@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 from experiments.datasets.dataset import Dataset, Partition, Split
 from experiments.learners import CODES, with_parameters
 from experiments.sweeps.scoring import Scoring, stray_classes

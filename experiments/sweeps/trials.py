@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from classifier.margins import Prototypes
+from classifier.prototypes import Prototypes
 from spiking import Simulation, SpikingClassifier
 from spiking.engines import run_races
 from spiking.race import Race

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.errors import TooLargeError
-from classifier.margins import Floats
+from classifier.arrays import Floats
+from classifier.exceptions import TooLargeError
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "#n/a", "?"})
 DIFFER_SLIGHTLY = "differ only in case, spacing or the like"

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.limits import check_memory
-from classifier.margins import Floats
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats
+from classifier.validation import all_or_nothing, check_memory
 from spiking.encoders.columns import cell_text, listed
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.encoders.columns import MISSING, as_numbers, as_text, cell_text, listed, mostly_differ
 
 

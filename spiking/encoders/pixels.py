@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.margins import Floats
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats
+from classifier.validation import all_or_nothing
 
 
 class PixelEncoder(TransformerMixin, BaseEstimator):

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.limits import check_memory
-from classifier.margins import Floats, Integers
-from classifier.rollback import all_or_nothing
+from classifier.arrays import Floats, Integers
+from classifier.validation import all_or_nothing, check_memory
 from spiking.encoders.columns import (
     as_numbers,
     as_table,

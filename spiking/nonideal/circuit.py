@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from brian2 import Equations, NetworkOperation, NeuronGroup
 
-from classifier.margins import Integers
+from classifier.arrays import Integers
 from spiking.brian_runtime import one_thread_at_a_time
 from spiking.codes import RankOrderCode
 from spiking.draws import generators

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.signal import lfilter
 
-from classifier.margins import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples
 from spiking.codes import LatencyCode, RankOrderCode
 from spiking.nonideal.conditions import Conditions
 from spiking.nonideal.inputs import InputSpikes

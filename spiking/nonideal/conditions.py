@@ -7,7 +7,7 @@ from math import ceil, inf
 
 import numpy as np
 
-from classifier.errors import TooLargeError
+from classifier.exceptions import TooLargeError
 from spiking.codes import SpikeCode
 from spiking.noise import Levels
 from spiking.rate_code import PoissonRateCode

@@ -10,9 +10,9 @@ import numpy as np
 from brian2 import BrianObjectException, Network, SpikeMonitor, StateMonitor
 from sklearn.utils import gen_batches
 
-from classifier.errors import TooLargeError
-from classifier.limits import check_memory
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
+from classifier.exceptions import TooLargeError
+from classifier.validation import check_memory
 from spiking.brian_runtime import code_object_class, run_to_the_end, runtime_device
 from spiking.engines import check_events, check_potentials, joined
 from spiking.nonideal.circuit import STEPS_DRAWN_AT_ONCE, NonIdealCircuit

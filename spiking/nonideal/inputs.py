@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from classifier.limits import check_memory
-from classifier.margins import Integers, Samples
+from classifier.arrays import Integers, Samples
+from classifier.validation import check_memory
 from spiking.draws import Seeds, generators, trial_seeds
 from spiking.nonideal.conditions import Conditions
 from spiking.rate_code import PoissonRateCode

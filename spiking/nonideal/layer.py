@@ -8,7 +8,7 @@ from math import ceil, expm1
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.margins import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples
 from spiking.nonideal.conditions import Conditions
 from spiking.race import Race
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils import gen_batches
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.nonideal.closed_form import integration
 from spiking.nonideal.conditions import Conditions
 from spiking.nonideal.inputs import fired

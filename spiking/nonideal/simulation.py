@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.nonideal.inputs import InputSpikes
 from spiking.nonideal.layer import Layer
 from spiking.simulation import Simulation, Spikes

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from brian2 import NeuronGroup, Quantity, TimedArray
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.brian_runtime import one_thread_at_a_time
 from spiking.circuit import Circuit
 from spiking.codes import SpikeCode

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from brian2 import SpikeMonitor, StateMonitor
 
-from classifier.limits import check_memory
-from classifier.margins import Integers
+from classifier.arrays import Integers
+from classifier.validation import check_memory
 from spiking.brian_runtime import code_object_class, run_to_the_end, runtime_device
 from spiking.circuit import steps_in_trial
 from spiking.engines import check_events, check_potentials, run_races

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from sklearn.preprocessing import normalize
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.vision.layers import padded
 
 _PATCHES_A_MAP, _LEAST_PATCHES = 150, 20_000

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers, compiled
 from spiking.spike_bins import SILENT
 
 # Most potentials are whole numbers. No threshold may be one, or rounding would decide between two bins.

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from classifier.limits import check_memory
-from classifier.margins import Floats
+from classifier.arrays import Floats
+from classifier.validation import check_memory
 from spiking.vision.filters import learnt_filters, orientation_filters, patches_for
 from spiking.vision.firing import Firing, Precision
 from spiking.vision.layers import Maps, Pool, Retina, Stack, Stage, convolved, patches, pooled

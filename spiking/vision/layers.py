@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.compilation import compiled
-from classifier.margins import Floats
+from classifier.arrays import Floats, compiled
 from spiking.vision.firing import Firing, Precision
 from spiking.vision.pixels import Images, mixed
 from spiking.vision.retina import ganglion_potentials, light

@@ -6,7 +6,7 @@ from math import ceil, prod
 
 import numpy as np
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.vision import retina
 from spiking.vision.layers import Link, Pool, Stack
 from spiking.vision.pixels import Images, mixed

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from classifier.limits import check_memory
-from classifier.margins import Floats
+from classifier.arrays import Floats
+from classifier.validation import check_memory
 
 Images = NDArray[Any]
 

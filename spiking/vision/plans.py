@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from classifier.parameters import check_choice, check_count, check_positive
+from classifier.validation import check_choice, check_count, check_positive
 
 if TYPE_CHECKING:
     from spiking.vision.spikenet import SpikeNetFrontEnd

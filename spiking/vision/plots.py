@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.margins import Floats
-from classifier.parameters import check_choice, check_positive
+from classifier.arrays import Floats
+from classifier.validation import check_choice, check_positive
 from spiking.vision import pictures
 from spiking.vision.layers import Stack
 from spiking.vision.pixels import Images, as_images

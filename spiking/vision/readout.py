@@ -10,12 +10,11 @@ from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from classifier import HebbianClassifier
-from classifier.convergent_rule import RuleState
-from classifier.inputs import Inputs
-from classifier.limits import check_memory
-from classifier.margins import Floats, Integers, Prototypes
-from classifier.parameters import check_positive
-from classifier.substrate import ArraySubstrate
+from classifier.arrays import Floats, Integers
+from classifier.prototypes import Prototypes
+from classifier.svm.coordinate_ascent import ArraySubstrate, RuleState
+from classifier.svm.inputs import Inputs
+from classifier.validation import check_memory, check_positive
 from spiking import training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.race import Race

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from spiking.vision.pixels import Images, conformed, mixed, offsets
 
 # Standard deviations, in the retina's pixels.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.simulation import Simulation, Spikes
 from spiking.spike_bins import SILENT, spike_counts, spike_list
 from spiking.vision.layers import Stack

@@ -14,11 +14,15 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from classifier import HebbianClassifier, PrototypeClassifier
-from classifier.base import check_several_classes
-from classifier.margins import Floats
-from classifier.parameters import check_count, check_flag, check_positive
-from classifier.rollback import all_or_nothing
-from classifier.training import random_generator
+from classifier.arrays import Floats
+from classifier.validation import (
+    all_or_nothing,
+    check_count,
+    check_flag,
+    check_positive,
+    check_several_classes,
+    random_generator,
+)
 from spiking.brian_runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.engines import chunks_of_trials

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 from tqdm import tqdm
 
-from classifier.limits import check_memory
+from classifier.validation import check_memory
 from spiking.threads import in_threads
 from spiking.vision.layers import Stack
 from spiking.vision.pixels import Images

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from classifier.margins import Floats, Integers
+from classifier.arrays import Floats, Integers
 from spiking.vision.layers import Maps, Pool, Shape, Stack
 
 

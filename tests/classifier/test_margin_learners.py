@@ -9,7 +9,7 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from classifier import ExactClassifier, HebbianClassifier, NotSeparableError
-from classifier.near_ties import TiedClassesWarning
+from classifier.exceptions import TiedClassesWarning
 
 seeds = st.integers(0, 10_000)
 both = pytest.mark.parametrize(

@@ -14,11 +14,10 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import classifier
-from classifier import ExactClassifier, NotSeparableError, TooLargeError, enclosing_radius, free_memory
-from classifier.degree_search import DegreeSearch
-from classifier.monomials import RescaledMonomials
-from classifier.precision import PrecisionScaler
-from classifier.thresholded import ThresholdedNeighbourClassifier
+from classifier import ExactClassifier, NotSeparableError, TooLargeError, enclosing_radius, validation
+from classifier.model_selection import DegreeSearch
+from classifier.neighbors import ThresholdedNeighbourClassifier
+from classifier.preprocessing import PrecisionScaler, RescaledMonomials
 
 RINGS = make_circles(60, noise=0.04, factor=0.4, random_state=0)
 
@@ -85,7 +84,7 @@ def test_an_expansion_beyond_memory_is_refused_with_its_size(degree, size):
 def test_a_container_limits_what_transform_expands(tmp_path, monkeypatch):
     monomials = RescaledMonomials().fit(RINGS[0])
     allowance = tmp_path / "memory.max"
-    monkeypatch.setattr(free_memory, "_ALLOWANCES", [allowance])
+    monkeypatch.setattr(validation, "_ALLOWANCES", [allowance])
     allowance.write_text("max\n")
     assert monomials.transform(RINGS[0]).shape == (60, 5)
     allowance.write_text("1000\n")

@@ -11,10 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from classifier import ExactClassifier, KappaNuClassifier
-from classifier.abstention import predict_or_abstain
-from classifier.indistinguishable import find_indistinguishable
-from classifier.precision import PrecisionScaler
-from classifier.thresholded import ThresholdedNeighbourClassifier
+from classifier.diagnostics import find_indistinguishable, predict_or_abstain
+from classifier.neighbors import ThresholdedNeighbourClassifier
+from classifier.preprocessing import PrecisionScaler
 
 seeds = st.integers(0, 10_000)
 

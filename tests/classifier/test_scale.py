@@ -11,8 +11,7 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from classifier import ExactClassifier, HebbianClassifier, LocalWhitener, NotSeparableError, TooLargeError
-from classifier.margins import Prototypes
-from classifier.mostly_zero import worth_skipping_zeros
+from classifier.prototypes import Prototypes, worth_skipping_zeros
 
 both = pytest.mark.parametrize(
     "learner", [ExactClassifier, lambda C, **kw: HebbianClassifier(C, tol=1e-9, **kw)], ids=["exact", "hebbian"]

@@ -6,7 +6,8 @@ import oracles
 import pytest
 from sklearn.datasets import load_iris
 
-from classifier import ExactClassifier, NotSeparableError, SupportObjectClassifier, enclosing_radius, qp_solver
+from classifier import ExactClassifier, NotSeparableError, SupportObjectClassifier, enclosing_radius
+from classifier.svm import qp
 
 
 @pytest.mark.parametrize(("scale", "C"), [(1, 1e8), (1, 1e12), (1e5, 1)])
@@ -64,6 +65,6 @@ def test_a_solver_that_fails_gives_neither_weights_nor_a_verdict(monkeypatch, so
         result = solver.solve()
         return SimpleNamespace(x=result.x, z=result.z, s=result.s, status=getattr(clarabel.SolverStatus, status))
 
-    monkeypatch.setattr(qp_solver, "_interruptibly", failed)
-    with pytest.raises(qp_solver.SolverError):
+    monkeypatch.setattr(qp, "_interruptibly", failed)
+    with pytest.raises(qp.SolverError):
         solve([[0.0], [1.0], [3.0]], [0, 0, 1])

@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from classifier import NearestObjectClassifier, NotSeparableError, SupportObjectClassifier, TooLargeError
-from classifier.support_objects import METHODS
+from classifier.dissimilarity.estimators import METHODS
 from spiking import SpikingClassifier
 
 PROGRAMMES = ["hebbian", "exact"]

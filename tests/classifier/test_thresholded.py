@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from classifier import ExactClassifier, NearestNeighbourClassifier, SpikeNetClassifier
-from classifier.capacity import geometric_margins
-from classifier.thresholded import ThresholdedNeighbourClassifier, prototypes_from_weights, weights_from_prototypes
+from classifier.diagnostics import geometric_margins
+from classifier.neighbors import ThresholdedNeighbourClassifier, prototypes_from_weights, weights_from_prototypes
 
 seeds = st.integers(0, 10_000)
 

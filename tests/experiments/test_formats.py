@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from PIL import Image
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from classifier.errors import TooLargeError
+from classifier.exceptions import TooLargeError
 from experiments import load_dataset
 
 X = np.array([[1.5, 0, 2], [0, -4, 0.25], [3, 7, 0], [0.5, 1, 9], [2, 2, 2]])
@@ -213,7 +213,7 @@ def test_an_unknown_format_is_named_as_such(tmp_path, name, content):
 
 def test_limits_count_what_a_file_unpacks_to(tmp_path, monkeypatch):
     monkeypatch.setattr("experiments.datasets.readers.base.MOST_BYTES", 50_000)
-    monkeypatch.setattr("classifier.limits.free_bytes", lambda: 10**7)
+    monkeypatch.setattr("classifier.validation.free_bytes", lambda: 10**7)
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"x,y\n" + b"1,2\n" * 20_000))
     pd.DataFrame({"x": np.ones(1000), "y": 2}).to_excel(tmp_path / "a.xlsx")
     scipy.io.savemat(tmp_path / "a.mat", {"data": {"X": np.zeros((1000, 1000))}}, do_compression=True)

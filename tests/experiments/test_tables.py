@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from classifier.errors import TooLargeError
+from classifier.exceptions import TooLargeError
 from experiments import load_dataset
 
 CLEAN = "petal length,width,kind\n1.5,2,a\n-0.25,4,b\n3,1000,a\n"

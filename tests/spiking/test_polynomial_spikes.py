@@ -3,8 +3,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles
 from sklearn.pipeline import make_pipeline
 
-from classifier.monomials import RescaledMonomials
-from classifier.thresholded import ThresholdedNeighbourClassifier
+from classifier.neighbors import ThresholdedNeighbourClassifier
+from classifier.preprocessing import RescaledMonomials
 from spiking import LatencyCode, SpikingClassifier
 
 

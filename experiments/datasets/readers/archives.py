@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_svmlight_file
 
-from classifier.limits import check_memory
+from classifier.validation import check_memory
 from experiments.datasets.readers.base import (
     RawData,
     ReadOptions,

@@ -19,7 +19,7 @@ import scipy.io
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from classifier.limits import check_memory
+from classifier.validation import check_memory
 from experiments.datasets.readers.base import RawData, ReadOptions, check_cells, read_as
 from experiments.datasets.readers.labels import parse_labels
 from spiking.encoders.columns import as_table, column_key, listed

@@ -18,8 +18,8 @@ import chardet
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.errors import TooLargeError
-from classifier.limits import check_memory
+from classifier.exceptions import TooLargeError
+from classifier.validation import check_memory
 
 MOST_CELLS = 200_000_000
 NEEDS_A_WINDOW = "its columns are those of recorded spikes. Give their window, as in --spike-window 80,380."

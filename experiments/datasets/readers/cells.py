@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from experiments.datasets.readers.base import check_cells, check_size, open_text, read_as, text_suffix
 from spiking.encoders.columns import MISSING, as_numbers, cell_text, column_key, listed, number_in, numbered, place
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.margins import Floats
+from classifier.arrays import Floats
 from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file
 from experiments.datasets.readers.cells import read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_groups, parse_labels

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from classifier.errors import TooLargeError
+from classifier.exceptions import TooLargeError
 from spiking.encoders.columns import (
     DIFFER_SLIGHTLY,
     as_text,

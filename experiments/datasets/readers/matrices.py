@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from classifier.dissimilarities import checked_square
-from classifier.margins import Floats
+from classifier.arrays import Floats
+from classifier.dissimilarity.distances import checked_square
 from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
 from experiments.datasets.readers.base import NEEDS_A_WINDOW, RawData, ReadOptions, naming_the_file, open_text
 from experiments.datasets.readers.cells import SEPARATORS, WORKBOOKS, is_count, only_numbers, read_cells
