@@ -202,7 +202,7 @@ class Budget:
         return steps >= self.steps or monotonic() >= self.deadline
 
 
-class Substrate(Protocol):
+class WeightStore(Protocol):
     """Neurons with proximities aₕ·(xₖ − centre) − bₕ to the samples of one calibration set."""
 
     @property
@@ -218,14 +218,14 @@ class Substrate(Protocol):
         """Eq. 6 for each sample k whose row of δ, a sparse array, is not empty; ν is applied once."""
 
     def present(self, state: Any, order: Integers) -> None:
-        """Show the samples of a `convergent_rule.schedule`, and let that rule modulate the synapses."""
+        """Show the samples of a `coordinate_ascent.schedule`, and let that rule modulate the synapses."""
 
     def proximities(self) -> Iterator[Floats]:
         """The answer to each sample, in chunks of rows."""
 
 
-# From the calibration rows to learn, and the centre, to their substrate.
-SubstrateMaker = Callable[[Integers, Floats], Substrate]
+# From the calibration rows to learn, and the centre, to their store.
+WeightStoreMaker = Callable[[Integers, Floats], WeightStore]
 
 
 _INPUTS_FOLLOWED = 8
@@ -277,7 +277,7 @@ class AdaptiveClassifier(PrototypeClassifier):
         y: Integers,
         earlier: Earlier | None,
         budget: Budget,
-        substrate: SubstrateMaker | None,
+        store: WeightStoreMaker | None,
     ) -> Prototypes:
         """Learn from the samples whose class index in `y` is not −1. Set nothing unless it succeeds."""
 
@@ -296,16 +296,16 @@ class AdaptiveClassifier(PrototypeClassifier):
     @all_or_nothing
     def fit_in(
         self,
-        substrate: SubstrateMaker | None,
+        store: WeightStoreMaker | None,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: Any = None,
         groups: Any = None,
     ) -> Self:
-        """As `fit`, with the weights held and changed by a `Substrate`, such as a spiking network."""
+        """As `fit`, with the weights held and changed by a `WeightStore`, such as a spiking network."""
         calibration = self._calibration_set(X, y, sample_weight, True, groups)
         check_several_classes(calibration.labels[calibration.weights > 0])
-        return self._take(calibration, None, self._budget(), substrate)
+        return self._take(calibration, None, self._budget(), store)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Add samples, and optimise from the present weights.
@@ -365,14 +365,14 @@ class AdaptiveClassifier(PrototypeClassifier):
         calibration: CalibrationSet,
         kept: Integers | None,
         budget: Budget,
-        substrate: SubstrateMaker | None = None,
+        store: WeightStoreMaker | None = None,
     ) -> Self:
         classes, y = self._class_indices(calibration)
         earlier = None
         if kept is not None:
             former = self.prototypes_
             earlier = Earlier(Prototypes(former.weights, former.biases, _places(classes, self.prototype_labels_)), kept)
-        prototypes = self._adapt(calibration, y, earlier, budget, substrate)
+        prototypes = self._adapt(calibration, y, earlier, budget, store)
         self.classes_ = classes if calibration.classes is None else calibration.classes
         self.prototypes_ = replace(prototypes, classes=np.searchsorted(self.classes_, classes)[prototypes.classes])
         self.calibration_: CalibrationSet = calibration

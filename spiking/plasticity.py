@@ -1,4 +1,4 @@
-"""Learning inside the network: the learners' `Substrate`, made of Brian2 synapses."""
+"""Learning inside the network: the learners' `WeightStore`, made of Brian2 synapses."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _Trials(NamedTuple):
     modulator: Callable[[int, Floats, Floats, Floats], None]
 
 
-class NetworkSubstrate:
+class NetworkWeightStore:
     """Holds the weights in a `PlasticCircuit`. Trials wait until a result is asked for, as each run has a price."""
 
     def __init__(self, code: SpikeCode, bins: Bins, values: Samples, centre: Floats, substeps: int) -> None:
@@ -121,11 +121,11 @@ def fit_in_network(
     if not isinstance(learner, HebbianClassifier | KappaNuClassifier):
         raise ValueError(f"learn_in_network needs HebbianClassifier or KappaNuClassifier, got {learner!r}.")
     values = code.carried(bins) if values is None else values
-    substrates: list[NetworkSubstrate] = []
+    stores: list[NetworkWeightStore] = []
 
-    def make(rows: Integers, centre: Floats) -> NetworkSubstrate:
-        substrates.append(NetworkSubstrate(code, bins[rows], values[rows], centre, substeps))
-        return substrates[-1]
+    def make(rows: Integers, centre: Floats) -> NetworkWeightStore:
+        stores.append(NetworkWeightStore(code, bins[rows], values[rows], centre, substeps))
+        return stores[-1]
 
     rehearsed = None
     if isinstance(learner, HebbianClassifier) and learner.loss == "auto":
@@ -138,4 +138,4 @@ def fit_in_network(
     if rehearsed is not None:
         learner.set_params(C=rehearsed.C, loss=rehearsed.loss)
         learner.temperature_ = rehearsed.temperature_
-    return substrates[-1].lesson
+    return stores[-1].lesson

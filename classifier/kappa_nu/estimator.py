@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from classifier.arrays import Floats, Integers, row_groups
-from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, History, SubstrateMaker
+from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, History, WeightStoreMaker
 from classifier.exceptions import TooLargeError, warn
 from classifier.kappa_nu.joint_step import joint_steps
 from classifier.kappa_nu.single_step import SCHEDULES, single_steps
@@ -105,13 +105,13 @@ class KappaNuClassifier(AdaptiveClassifier):
         y: Integers,
         earlier: Earlier | None,
         budget: Budget,
-        substrate: SubstrateMaker | None,
+        store: WeightStoreMaker | None,
     ) -> Prototypes:
         X = calibration.X
-        self._check(X, y, substrate)
+        self._check(X, y, store)
         rng = random_generator(self.random_state)
         centre = (X.min(axis=0) + X.max(axis=0)) / 2  # appendix B
-        state, history = self._first_state(X, y, centre, earlier, rng, substrate), History("kappa", "nu")
+        state, history = self._first_state(X, y, centre, earlier, rng, store), History("kappa", "nu")
         history.record(state.prototypes, 0.0, 0.0)
 
         def edit_and_record(kappa: float, nu: float) -> None:
@@ -139,14 +139,14 @@ class KappaNuClassifier(AdaptiveClassifier):
             )
         return state.prototypes.centred().translated(centre)
 
-    def _check(self, X: Floats, y: Integers, substrate: SubstrateMaker | None) -> None:
+    def _check(self, X: Floats, y: Integers, store: WeightStoreMaker | None) -> None:
         check_choice("step", self.step, ("single", "joint"))
         check_choice("schedule", self.schedule, SCHEDULES)
         check_choice("start", self.start, ("nearest", "classes"))
         check_positive("tol", self.tol)
         if self.step == "joint":
             check_unused(self, SINGLE_STEP_ONLY, "with step='joint', which moves all neurons at once to the optimum")
-        if substrate is not None and self.step == "joint":
+        if store is not None and self.step == "joint":
             raise ValueError("The joint step is not local, so it cannot be learnt in the network. Use step='single'.")
         if len(X) > MOST_SAMPLES:
             raise TooLargeError(
@@ -163,16 +163,16 @@ class KappaNuClassifier(AdaptiveClassifier):
         centre: Floats,
         earlier: Earlier | None,
         rng: np.random.Generator,
-        substrate: SubstrateMaker | None,
+        store: WeightStoreMaker | None,
     ) -> FeasibleState:
         centred, rows = X - centre, np.arange(len(y))
         if earlier is not None:
             former = earlier.prototypes.take(np.flatnonzero(earlier.prototypes.classes >= 0))
             return FeasibleState(centred, y, repaired(former.translated(-centre), centred, y).centred())
         if self.start == "classes":
-            start = class_start(Problem(X, y, np.full(len(y), np.inf), rows), centre, rng, substrate)
+            start = class_start(Problem(X, y, np.full(len(y), np.inf), rows), centre, rng, store)
         else:
             start = nearest_start(centred, y)
-        if substrate is not None:
-            return TaughtState(centred, y, start, substrate(rows, centre))
+        if store is not None:
+            return TaughtState(centred, y, start, store(rows, centre))
         return FeasibleState(centred, y, Prototypes(start.alpha @ centred, start.biases, start.classes))

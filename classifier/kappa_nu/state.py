@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from classifier.arrays import Floats, Integers, compiled
-from classifier.base import Substrate, SubstrateMaker
+from classifier.base import WeightStore, WeightStoreMaker
 from classifier.neighbors import least_squared_distance_across_classes, nearest_neighbour_prototypes
 from classifier.prototypes import Prototypes
 from classifier.svm.active_set import HebbianTraining
@@ -33,11 +33,9 @@ def nearest_start(X: Floats, y: Integers) -> Imprint:
     return Imprint(2 / scale * (np.eye(len(y))[np.argsort(y, kind="stable")] - 1 / len(y)), found.biases, found.classes)
 
 
-def class_start(
-    problem: Problem, centre: Floats, rng: np.random.Generator, substrate: SubstrateMaker | None
-) -> Imprint:
+def class_start(problem: Problem, centre: Floats, rng: np.random.Generator, store: WeightStoreMaker | None) -> Imprint:
     """One prototype a class: the first state of the convergent rule that makes no mistake."""
-    rounds = HebbianTraining(problem, rng, substrate).rounds(first_assignment(problem, 1, None), None)
+    rounds = HebbianTraining(problem, rng, store).rounds(first_assignment(problem, 1, None), None)
     while (solution := next(rounds)).iterations < _EPOCHS_TO_SEPARATE:
         if solution.margins.min() > 1 - _ROUNDING:
             alpha, found = solution.multipliers.toarray().T, solution.prototypes.translated(-centre).centred()
@@ -133,13 +131,13 @@ class FeasibleState:
 
 
 class TaughtState(FeasibleState):
-    """The same, with the weights in a substrate: each move is a Hebbian step there, then a replay of all samples."""
+    """The same, with the weights in a weight store: each move is a Hebbian step there, then a replay of all samples."""
 
-    def __init__(self, X: Floats, y: Integers, start: Imprint, substrate: Substrate) -> None:
-        self.substrate, self.alpha = substrate, start.alpha.copy()
-        substrate.reset(len(start.classes))
-        substrate.teach(sp.csr_array(-start.alpha.T), -start.biases)
-        super().__init__(X, y, Prototypes(substrate.weights, substrate.biases, start.classes))
+    def __init__(self, X: Floats, y: Integers, start: Imprint, store: WeightStore) -> None:
+        self.store, self.alpha = store, start.alpha.copy()
+        store.reset(len(start.classes))
+        store.teach(sp.csr_array(-start.alpha.T), -start.biases)
+        super().__init__(X, y, Prototypes(store.weights, store.biases, start.classes))
         self._replay()
 
     def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
@@ -148,10 +146,10 @@ class TaughtState(FeasibleState):
         self._replay()
 
     def edit(self) -> bool:
-        """Deleted neurons stay in the substrate, unheard. The others are centred again by teaching."""
+        """Deleted neurons stay in the weight store, unheard. The others are centred again by teaching."""
         if deleted := super().edit():
             live = np.ones(len(self.classes))
-            self._teach(np.outer(live, self.alpha.mean(axis=0)), live * self.substrate.biases[self.origins].mean())
+            self._teach(np.outer(live, self.alpha.mean(axis=0)), live * self.store.biases[self.origins].mean())
             self._replay()
         return deleted
 
@@ -161,12 +159,12 @@ class TaughtState(FeasibleState):
 
     def _teach(self, delta: Floats, nu: Floats) -> None:
         self.alpha -= delta
-        placed = sp.eye_array(len(self.substrate.biases), format="csr")[self.origins]
-        self.substrate.teach(sp.csr_array(delta.T) @ placed, nu @ placed)
+        placed = sp.eye_array(len(self.store.biases), format="csr")[self.origins]
+        self.store.teach(sp.csr_array(delta.T) @ placed, nu @ placed)
 
     def _replay(self) -> None:
-        proximities = np.vstack(list(self.substrate.proximities()))
-        self.weights, self.biases = self.substrate.weights[self.origins], self.substrate.biases[self.origins]
+        proximities = np.vstack(list(self.store.proximities()))
+        self.weights, self.biases = self.store.weights[self.origins], self.store.biases[self.origins]
         self.drives = proximities.T[self.origins] + self.biases[:, None]
         self._refresh()
 

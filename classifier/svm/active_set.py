@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from classifier.arrays import Floats, Integers, compiled
-from classifier.base import Budget, History, Substrate, SubstrateMaker
+from classifier.base import Budget, History, WeightStore, WeightStoreMaker
 from classifier.prototypes import Prototypes
 from classifier.svm import coordinate_ascent as rule
 from classifier.svm.assignment import Assignment, Memory, Problem, Solution
-from classifier.svm.coordinate_ascent import ArraySubstrate, RuleState, is_rounding
+from classifier.svm.coordinate_ascent import ArrayWeightStore, RuleState, is_rounding
 from classifier.svm.inputs import Inputs
 from classifier.svm.losses import best_rescaling, dual_gain, dual_objective, softmax_objective
 from classifier.svm.qp import check_separable
@@ -222,21 +222,19 @@ def _next_softmax_round(state: rule.RuleState, found: SoftmaxReview) -> tuple[ru
 
 
 class HebbianTraining:
-    """One problem being learnt by `convergent_rule`, in arrays or in another substrate."""
+    """One problem being learnt by `coordinate_ascent`, in arrays or in another weight store."""
 
     def __init__(
         self,
         problem: Problem,
         rng: np.random.Generator,
-        substrate: SubstrateMaker | None = None,
+        store: WeightStoreMaker | None = None,
         inputs: Inputs | None = None,
     ) -> None:
         self.problem, self.rng = problem, rng
         self.inputs = inputs or Inputs(problem.source, problem.rows)
         self.centre = self.inputs.centre
-        self.substrate: Substrate = (
-            ArraySubstrate(self.inputs) if substrate is None else substrate(problem.rows, self.centre)
-        )
+        self.store: WeightStore = ArrayWeightStore(self.inputs) if store is None else store(problem.rows, self.centre)
         self.history = History("presentations", "duality_gap", "delta", "nu")
         self.presentations = 0
         self._latest: Solution | None = None
@@ -245,12 +243,12 @@ class HebbianTraining:
 
     def rounds(self, assignment: Assignment, earlier: Memory | None) -> Iterator[Solution]:
         """Learn without end, yielding the best certified state at the start and after each round."""
-        problem, substrate, own = self.problem, self.substrate, assignment.own
+        problem, store, own = self.problem, self.store, assignment.own
         state, first = self._resumed(assignment, earlier), self.presentations
         separable, lower_bound, lagrangian = not problem.is_hard, 0.0, -np.inf
         while True:
             found = self._reviewed(state, assignment.classes)
-            prototypes = Prototypes(substrate.weights, substrate.biases, assignment.classes)
+            prototypes = Prototypes(store.weights, store.biases, assignment.classes)
             traces = traces_matrix(state)
             criterion = self.inputs.criterion(prototypes.weights, traces)
             soft_margins = found.soft_margins if state.softmax else None
@@ -281,7 +279,7 @@ class HebbianTraining:
             state = state._replace(longest_run=longest_run, drift=np.zeros_like(state.drift))
             state, shown = (_next_softmax_round if state.softmax else _next_hinge_round)(state, found)
             order = rule.schedule(np.flatnonzero(shown), self._cycles_in_round(int(shown.sum()), done), self.rng)
-            substrate.present(state, order)
+            store.present(state, order)
             self.presentations += order.size
 
     def solve(self, budget: Budget, assignment: Assignment, earlier: Memory | None, tol: float) -> Solution:
@@ -293,7 +291,7 @@ class HebbianTraining:
     def _reviewed(self, state: rule.RuleState, classes: Integers) -> Any:
         found: Any = (SoftmaxReview if state.softmax else Review).empty(len(state.prices))
         offset = 0
-        for proximities in self.substrate.proximities():
+        for proximities in self.store.proximities():
             (review_softmax if state.softmax else review)(state, classes, offset, proximities, found)
             offset += len(proximities)
         return found
@@ -325,8 +323,8 @@ class HebbianTraining:
             starts, neurons, traces, np.zeros(len(traces)), prices, self._squared_norms,
             bias_gain, imbalance, np.zeros(2), np.inf, np.zeros(len(classes)), np.inf, softmax,
         )  # fmt: skip
-        self.substrate.reset(len(classes), wired)
-        self.substrate.teach(-traces_matrix(state), -biases)
+        self.store.reset(len(classes), wired)
+        self.store.teach(-traces_matrix(state), -biases)
         return state
 
     def _cycles_in_round(self, shown: int, done: int) -> int:

@@ -222,7 +222,7 @@ def close_cycle(state: RuleState) -> Floats:
 _PRODUCTS_PER_CALL = 3 * 10**8
 
 
-class ArraySubstrate:
+class ArrayWeightStore:
     """Weights in a NumPy array."""
 
     def __init__(self, inputs: Inputs) -> None:

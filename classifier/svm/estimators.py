@@ -16,7 +16,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
 from classifier.arrays import Floats, Integers, chunks_of_rows, sampled_rows
-from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, SubstrateMaker
+from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, WeightStoreMaker
 from classifier.exceptions import NotSeparableError, TiedClassesWarning, warn
 from classifier.prototypes import Prototypes, fitted_temperature, probabilities
 from classifier.svm.active_set import HebbianTraining
@@ -80,7 +80,7 @@ class MarginClassifier(AdaptiveClassifier):
     random_state: Any
 
     @abstractmethod
-    def _search(self, problem: Problem, start: Start, budget: Budget, substrate: SubstrateMaker | None) -> Search:
+    def _search(self, problem: Problem, start: Start, budget: Budget, store: WeightStoreMaker | None) -> Search:
         """The finished search; see `_run`."""
 
     def fit(
@@ -145,7 +145,7 @@ class MarginClassifier(AdaptiveClassifier):
         y: Integers,
         earlier: Earlier | None,
         budget: Budget,
-        substrate: SubstrateMaker | None,
+        store: WeightStoreMaker | None,
     ) -> Prototypes:
         samples = self._distinct(calibration, y)
         C, loss, temperature = self._choice(calibration, samples, budget)
@@ -155,7 +155,7 @@ class MarginClassifier(AdaptiveClassifier):
         def searched(problem: Problem, earlier: Earlier | None) -> tuple[Search, Ties]:
             self._check_memory(problem)
             start = self._first_start(problem) if earlier is None else self._warm_start(problem, earlier, membership)
-            search = self._search(problem, start, budget, substrate)
+            search = self._search(problem, start, budget, store)
             return search, find_ties(search.solution.prototypes, problem, search.solution.duality_gap, rows)
 
         search, ties = searched(problem, earlier)
@@ -418,13 +418,13 @@ class HebbianClassifier(MarginClassifier):
     def _budget(self) -> Budget:
         return Budget.starting_now(self.max_iter, self.max_seconds, ("max_iter", "max_seconds"))
 
-    def _search(self, problem: Problem, start: Start, budget: Budget, substrate: SubstrateMaker | None) -> Search:
+    def _search(self, problem: Problem, start: Start, budget: Budget, store: WeightStoreMaker | None) -> Search:
         tol, rng = check_positive("tol", self.tol), random_generator(self.random_state)
         synapses = None if self.n_synapses is None else check_count("n_synapses", self.n_synapses)
         trainings = []
 
         def solver_for(problem: Problem) -> Solver:
-            training = HebbianTraining(problem, rng, substrate)
+            training = HebbianTraining(problem, rng, store)
             trainings.append(training)
             return partial(training.solve, budget)
 
@@ -479,7 +479,7 @@ class ExactClassifier(MarginClassifier):
     def _budget(self) -> Budget:
         return Budget()
 
-    def _search(self, problem: Problem, start: Start, budget: Budget, substrate: SubstrateMaker | None) -> Search:
+    def _search(self, problem: Problem, start: Start, budget: Budget, store: WeightStoreMaker | None) -> Search:
         def solver_for(problem: Problem) -> Solver:
             if problem.loss == "softmax":
                 return lambda assignment, earlier, tol: solve_softmax(problem, assignment, earlier, _NEWTON_GAP)

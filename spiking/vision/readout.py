@@ -12,7 +12,7 @@ from tqdm import tqdm
 from classifier import HebbianClassifier
 from classifier.arrays import Floats, Integers
 from classifier.prototypes import Prototypes
-from classifier.svm.coordinate_ascent import ArraySubstrate, RuleState
+from classifier.svm.coordinate_ascent import ArrayWeightStore, RuleState
 from classifier.svm.inputs import Inputs
 from classifier.validation import check_memory, check_positive
 from spiking import training
@@ -107,7 +107,7 @@ def _race_from_levels(
     price, squared = learner.C, sigma**2
     learner.set_params(C=check_positive("C", price, allow_infinite=True) / squared)
     with progress_bar("Hebbian rule", " presentations", progress) as bar:
-        learner.fit_in(lambda rows, centre: _CountingSubstrate(Inputs(levels, rows), bar), levels, y, **options)
+        learner.fit_in(lambda rows, centre: _CountingWeightStore(Inputs(levels, rows), bar), levels, y, **options)
     learner.set_params(C=price)
     _forget_samples(learner)
     on_levels = learner.prototypes_
@@ -123,7 +123,7 @@ def _race_from_levels(
     return Race.calibrated(learner.prototypes_, levels[[strongest]] / sigma, steps)
 
 
-class _CountingSubstrate(ArraySubstrate):
+class _CountingWeightStore(ArrayWeightStore):
     def __init__(self, inputs: Inputs, bar: tqdm) -> None:
         super().__init__(inputs)
         self._bar = bar
