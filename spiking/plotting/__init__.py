@@ -1,0 +1,1 @@
+"""Figures of spikes, of learning and of what a front end sees."""
