@@ -7,36 +7,36 @@ if TYPE_CHECKING:
     from experiments.datasets.dataset import Dataset as Dataset
     from experiments.datasets.loading import load_dataset as load_dataset
     from experiments.datasets.loading import load_spike_trains as load_spike_trains
-    from experiments.explorer import TauExplorer as TauExplorer
-    from experiments.figures import plot_measure as plot_measure
-    from experiments.figures import plot_sweep as plot_sweep
     from experiments.generalisation import guaranteed_risk as guaranteed_risk
     from experiments.hand_features import HandFeatures as HandFeatures
     from experiments.images import load_images as load_images
     from experiments.images import read_image as read_image
-    from experiments.study import sweep as sweep
-    from experiments.summary import summarise as summarise
-    from experiments.sweeps.comparisons import coarsest_tau as coarsest_tau
-    from experiments.sweeps.comparisons import paired_differences as paired_differences
-    from experiments.sweeps.heat_maps import plot_heat_map as plot_heat_map
+    from experiments.sweeps.figures import plot_heat_map as plot_heat_map
+    from experiments.sweeps.figures import plot_measure as plot_measure
+    from experiments.sweeps.figures import plot_sweep as plot_sweep
+    from experiments.sweeps.results import coarsest_tau as coarsest_tau
+    from experiments.sweeps.results import paired_differences as paired_differences
+    from experiments.sweeps.results import summarise as summarise
+    from experiments.sweeps.study import sweep as sweep
+    from experiments.widgets import TauExplorer as TauExplorer
 
 # Imported on first use, so that `hebbspike --help` does not wait for Brian2.
 _MODULE_OF = {
     "Dataset": "datasets.dataset",
     "HandFeatures": "hand_features",
-    "TauExplorer": "explorer",
-    "coarsest_tau": "sweeps.comparisons",
+    "TauExplorer": "widgets",
+    "coarsest_tau": "sweeps.results",
     "guaranteed_risk": "generalisation",
     "load_dataset": "datasets.loading",
     "load_images": "images",
-    "paired_differences": "sweeps.comparisons",
-    "plot_heat_map": "sweeps.heat_maps",
+    "paired_differences": "sweeps.results",
+    "plot_heat_map": "sweeps.figures",
     "load_spike_trains": "datasets.loading",
-    "plot_measure": "figures",
-    "plot_sweep": "figures",
+    "plot_measure": "sweeps.figures",
+    "plot_sweep": "sweeps.figures",
     "read_image": "images",
-    "summarise": "summary",
-    "sweep": "study",
+    "summarise": "sweeps.results",
+    "sweep": "sweeps.study",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,3 +1,11 @@
-"""Our speed beside that of peers. Each group is a module here with `contests(data)`."""
+"""Our speed beside that of peers."""
 
-GROUPS = ("engines", "learners", "objects", "distances", "plasticity", "sweeps")
+# The module of each group, which has a function of the group's name that yields its benchmarks.
+GROUPS = {
+    "engines": "networks",
+    "learners": "classifiers",
+    "objects": "classifiers",
+    "distances": "classifiers",
+    "plasticity": "networks",
+    "sweeps": "networks",
+}

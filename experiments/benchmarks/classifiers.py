@@ -1,4 +1,4 @@
-"""The learners on arrays, against LIBLINEAR, Clarabel, LIBSVM and the paper's own search."""
+"""The classifiers on arrays and objects, and the distances, beside their peers."""
 
 from __future__ import annotations
 
@@ -9,20 +9,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import euclidean_distances
 from sklearn.svm import SVC, LinearSVC
 
-from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier
+from classifier import (
+    ExactClassifier,
+    HebbianClassifier,
+    KappaNuClassifier,
+    SupportObjectClassifier,
+    contour_points,
+    hamming_distances,
+    modified_hausdorff_distances,
+)
 from classifier.arrays import Floats
+from classifier.dissimilarity.estimators import default_scale
 from classifier.prototypes import Prototypes
 from classifier.svm.losses import objective
-from experiments.benchmarks import sources
-from experiments.benchmarks.harness import Contest
-from experiments.benchmarks.plain_solvers import kappa_nu_by_dichotomy, whole_programme
+from experiments.benchmarks.harness import Contest, letter, located, mnist
+from experiments.benchmarks.peers import kappa_nu_by_dichotomy, whole_programme
+from experiments.datasets.characters import read_nist
+from experiments.datasets.dataset import Split
 
 
-def contests(data: Path | None) -> Iterator[Contest]:
+def learners(data: Path | None) -> Iterator[Contest]:
     X, y = load_digits(return_X_y=True)
     X = X / 16
     for learner in (HebbianClassifier(np.inf, tol=1e-6), ExactClassifier(np.inf)):
@@ -48,7 +60,7 @@ def contests(data: Path | None) -> Iterator[Contest]:
         lambda ours, _: (ours.margins(X[:1300], y[:1300]).min() > 1 - 1e-6, f"{len(ours.biases_)} prototypes"),
     )
 
-    letters, test_letters, labels, test_labels = sources.letter(data)
+    letters, test_letters, labels, test_labels = letter(data)
     yield _against_liblinear("letter", letters, labels, 1.0)
     model, svc = HebbianClassifier(100, n_prototypes=20, tol=1e-2).fit(letters, labels), SVC(C=10).fit(letters, labels)
     yield Contest(
@@ -58,7 +70,7 @@ def contests(data: Path | None) -> Iterator[Contest]:
         "RBF SVC",
         partial(svc.predict, test_letters),
     )
-    pixels, _, digits, _ = sources.mnist(data)
+    pixels, _, digits, _ = mnist(data)
     for C in (0.01, 0.1, 1.0):
         yield _against_liblinear("10,000 MNIST images", pixels[:10_000], digits[:10_000], C)
     yield _against_liblinear("60,000 MNIST images", pixels, digits, 0.01)
@@ -97,3 +109,70 @@ def _accuracies(truth: Any, ours: Any, theirs: Any) -> tuple[bool, str]:
         same > 0.9,
         f"{same:.1%} same labels; accuracy {np.mean(ours == truth):.1%} and {np.mean(theirs == truth):.1%}",
     )
+
+
+_TEST_OBJECTS = 5000
+# LIBSVM stops far sooner than our default does.
+_LOOSE = 1e-2
+
+
+def objects(data: Path | None) -> Iterator[Contest]:
+    split = mnist(data)
+    for count in (2000, 10_000):
+        yield from _on_mnist(split, count)
+
+
+def _on_mnist(split: Split, count: int) -> Iterator[Contest]:
+    y, y_test = split.y_train[:count], split.y_test[:_TEST_OBJECTS]
+    D, D_test = (
+        euclidean_distances(X, split.X_train[:count]) for X in (split.X_train[:count], split.X_test[:_TEST_OBJECTS])
+    )
+    rate = -1 / default_scale(D)
+
+    def check(ours: SupportObjectClassifier, theirs: SVC) -> tuple[bool, str]:
+        accuracies = ours.score(D_test, y_test), theirs.score(np.exp(rate * D_test), y_test)
+        return accuracies[0] >= accuracies[1] - 0.002, "accuracy {:.1%} and {:.1%}".format(*accuracies)
+
+    for model in (SupportObjectClassifier(tol=_LOOSE), SupportObjectClassifier()):
+        yield Contest(
+            f"SupportObjectClassifier, {count:,} MNIST images, tol = {model.tol:g}",
+            partial(model.fit, D, y),
+            check,
+            "SVC on the same potentials",
+            lambda: SVC(C=10, kernel="precomputed").fit(np.exp(rate * D), y),
+        )
+
+
+# SciPy is given one object in this many.
+_STRIDE = 10
+
+
+def distances(data: Path | None) -> Iterator[Contest]:
+    images = read_nist(located(data, "nist"))[0]
+    rows, contours = images.reshape(len(images), -1), [contour_points(image) for image in images[::_STRIDE]]
+    yield Contest(
+        f"Hamming matrix of {len(images):,} digits",
+        lambda: hamming_distances(images),
+        lambda ours, theirs: _same(ours[::_STRIDE], theirs),
+        "cdist",
+        lambda: cdist(rows[::_STRIDE], rows, "hamming") * rows.shape[1],
+        1 / _STRIDE,
+    )
+    yield Contest(
+        "Modified Hausdorff matrix of the same, with their contours",
+        lambda: modified_hausdorff_distances([contour_points(image) for image in images]),
+        lambda ours, theirs: _same(ours[::_STRIDE, ::_STRIDE], theirs),
+        "cdist for each pair",
+        lambda: [[_plain_hausdorff(a, b) for b in contours] for a in contours],
+        2 / _STRIDE**2,  # half of the matrix would do
+    )
+
+
+def _plain_hausdorff(a: Floats, b: Floats) -> Any:
+    table = cdist(a, b)
+    return max(table.min(axis=0).mean(), table.min(axis=1).mean())
+
+
+def _same(ours: Floats, theirs: Any) -> tuple[bool, str]:
+    difference = float(np.abs(ours - theirs).max())
+    return difference < 1e-5, f"largest difference {difference:.0e}"

@@ -1,4 +1,4 @@
-"""Timing both sides of a contest in one run, and checking that they agree."""
+"""Timing both sides of a job in one run, and checking that they agree."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ import psutil
 
 from classifier.validation import check_choice
 from experiments.benchmarks import GROUPS
+from experiments.datasets.dataset import Split
+from experiments.image_sets import load_image_set
+from experiments.reproductions.prototypes import read_tables
 
 _MOST_REPEATS = 5
 _SECONDS_FOR_REPEATS = 6.0
@@ -47,7 +50,7 @@ def measure(groups: Sequence[str], data: Path | None) -> Iterator[dict[str, Any]
         check_choice("group", group, GROUPS)
     for group in groups:
         try:
-            for contest in import_module(f"experiments.benchmarks.{group}").contests(data):
+            for contest in getattr(import_module(f"experiments.benchmarks.{GROUPS[group]}"), group)(data):
                 yield {"group": group, "work": contest.work, "peer": contest.peer_name, **_contested(contest)}
         except FileNotFoundError as error:
             yield {"group": group, "work": "the rest of this group", "note": f"skipped: {error}"}
@@ -100,3 +103,13 @@ def _run(job: Callable[[], Any]) -> tuple[Any, float, float]:
         return answer, perf_counter() - began, (max(*resident, process.memory_info().rss) - resident[0]) / 1e6
     finally:
         done.set()
+
+
+def mnist(data: Path | None) -> Split:
+    X, X_test, y, y_test = load_image_set(located(data, "mnist")).split(seed=0)
+    return Split(X.reshape(len(y), -1) / 255, X_test.reshape(len(y_test), -1) / 255, y, y_test)
+
+
+def letter(data: Path | None) -> Split:
+    X, X_test, y, y_test = read_tables(located(data, "tables"))["letter"]
+    return Split(X / 15, X_test / 15, y, y_test)

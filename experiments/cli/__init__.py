@@ -7,12 +7,7 @@ import warnings
 
 import typer
 
-from experiments.commands.bench import bench
-from experiments.commands.predict import predict
-from experiments.commands.raster import raster
-from experiments.commands.reproduce import reproduce
-from experiments.commands.sweep import sweep
-from experiments.commands.train import train
+from experiments.cli import commands, sweep
 from experiments.output import SPELT_OUT
 
 app = typer.Typer(
@@ -22,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (sweep, raster, train, predict, reproduce, bench):
+for command in (sweep.sweep, commands.raster, commands.train, commands.predict, commands.reproduce, commands.bench):
     app.command()(command)
 
 

@@ -1,11 +1,62 @@
-"""`hebbspike train`."""
+"""The commands other than `sweep`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from experiments.commands import options
+from experiments import reproductions
+from experiments.benchmarks import GROUPS
+from experiments.cli import options
+from experiments.cli.options import Overwrite
+from experiments.output import check_writable, unused_path, write_figure, write_table
+
+
+def raster(
+    data: Annotated[str, typer.Argument(help=options.DATA_HELP)] = "digits",
+    label: options.Label = None,
+    labels: options.Labels = None,
+    ignore: options.Ignore = "",
+    categorical: options.Categorical = "",
+    numeric: options.Numeric = "",
+    group: options.Group = None,
+    spike_window: options.SpikeWindow = None,
+    sheet: options.Sheet = None,
+    test: options.Test = None,
+    sample: Annotated[int, typer.Option(help="Which test sample, counted from 0.")] = 0,
+    sigma: options.Sigma = None,
+    tau: options.Tau = None,
+    window: options.Window = None,
+    code: options.Code = None,
+    learner: options.Learner = None,
+    C: options.Penalty = None,
+    loss: options.Loss = None,
+    prototypes: options.Prototypes = None,
+    receptive_fields: options.ReceptiveFields = None,
+    front_end: options.FrontEnd = None,
+    seed: Annotated[int, typer.Option(help="Seeds the split.")] = 0,
+    train_size: options.TrainSize = None,
+    engine: options.Engine = "brian2",
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .png, .pdf or .svg file, or a folder. [default: raster.png, or raster-2.png, ...]"),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw the spikes of every layer, and the race of the potentials, for one test sample."""
+    path = (
+        unused_path("raster", ".png") if out is None else out if out.suffix and not out.is_dir() else out / "raster.png"
+    )
+    options.check_output(path, overwrite, [data, labels, test])
+    learning = options.learning(C, prototypes)
+    from experiments.models import Design
+    from experiments.widgets import dataset_raster
+
+    dataset = options.load(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
+    timing = options.timing(sigma, tau, window, dataset.window_ms)
+    design = Design(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
+    write_figure(dataset_raster(dataset, sample, design, train_size, options.say).figure, path)
+    typer.echo(f"Wrote {path}")
 
 
 def train(
@@ -43,7 +94,7 @@ def train(
     if keep_samples and front_end is not None:
         raise ValueError("A network with a front end cannot go on learning, so --keep-samples does not apply.")
     from experiments.datasets.notes import describe_model_bounds
-    from experiments.networks import Design, describe_choice
+    from experiments.models import Design, describe_choice
     from experiments.prediction import predict_samples
 
     source = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
@@ -60,3 +111,96 @@ def train(
     )
     if tested is not None:
         typer.echo(f"Test set. {predict_samples(model, tested).summary()}")
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="A file from `hebbspike train` or `SpikingClassifier.save`.")],
+    data: Annotated[str, typer.Argument(help="Samples like those that the model learnt from, with or without labels.")],
+    label: Annotated[
+        str | None, typer.Option(help="The column of true classes. [default: in a table, as in training]")
+    ] = None,
+    labels: options.Labels = None,
+    sheet: options.Sheet = None,
+    engine: Annotated[str | None, typer.Option(help="brian2 or analytic. [default: the model's]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The CSV file to write. [default: predictions.csv, or predictions-2.csv, ...]")
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Classify each sample of DATA, in its order, and report the accuracy if it has labels."""
+    path = out or unused_path("predictions", ".csv")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"The predictions are written as CSV. Use --out {path.with_suffix('.csv')}.")
+    options.check_output(path, overwrite, [model, data, labels])
+    import spiking
+    from experiments.datasets.readers.base import ReadOptions
+    from experiments.prediction import predict_file
+
+    network = spiking.load(model)
+    if not isinstance(network, spiking.SpikingClassifier):
+        raise ValueError(f"{model} holds a {type(network).__name__}, not a network. Use spiking.load in Python.")
+    if engine is not None:
+        network.set_params(engine=engine)
+    predictions = predict_file(network, data, ReadOptions(label, labels, sheet=sheet))
+    options.say(predictions.notes)
+    write_table(predictions.table, path, overwrite)
+    typer.echo(f"{predictions.summary()}\nWrote {path}")
+
+
+def reproduce(
+    name: Annotated[str, typer.Argument(help=", ".join(reproductions.NAMES))],
+    data: Annotated[Path | None, typer.Option(help="The folder of the experiment's data.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder to write. [default: results-NAME]")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Repeat one of the papers' experiments, and print their figures beside ours."""
+    check_writable([(out or unused_path(f"results-{name}")) / "report.txt"], overwrite)
+    report = reproductions.reproduce(name, data)
+    typer.echo(report.text)
+    folder = out or unused_path(f"results-{name}")
+    tables = {folder / f"{stem}.csv": table for stem, table in report.tables.items()}
+    figures = {folder / f"{stem}.{kind}": figure for stem, figure in report.figures.items() for kind in ("png", "pdf")}
+    check_writable([*tables, *figures], overwrite)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "report.txt").write_text(report.text + "\n", encoding="utf-8")
+    for path, table in tables.items():
+        write_table(table, path, overwrite)
+    for path, figure in figures.items():
+        write_figure(figure, path)
+    typer.echo(f"Wrote the report, its tables and its figures in {folder}")
+
+
+def bench(
+    groups: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(GROUPS)}. [default: all]")] = None,
+    data: Annotated[Path | None, typer.Option(help="A folder that holds mnist/, nist/ and tables/.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A CSV file for the figures.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Time each job beside its peer, and check that the answers agree. Run nothing else meanwhile."""
+    check_writable([out] if out else [], overwrite)
+    if data is not None and not data.is_dir():
+        raise ValueError(f"{data} is not a folder.")
+    import pandas as pd
+
+    from experiments.benchmarks.harness import measure
+
+    typer.echo("Medians of warm runs. The first run includes compilation; MB is the peak added to resident memory.")
+    rows = []
+    for row in measure(groups or list(GROUPS), data):
+        rows.append(row)
+        typer.echo(_described(row))
+    if out:
+        write_table(pd.DataFrame(rows), out, overwrite)
+    if differing := [row["work"] for row in rows if row.get("agree") is False]:
+        raise ValueError(f"The answers did not agree in: {'; '.join(differing)}.")
+
+
+def _described(row: dict[str, Any]) -> str:
+    lines = [f"\n{row['group']}: {row['work']}"]
+    for name, side in (("ours", ""), (row.get("peer"), "peer_")):
+        if f"{side}seconds" in row:
+            seconds, first, megabytes = (row[side + key] for key in ("seconds", "first_seconds", "megabytes"))
+            lines.append(f"  {name:<36}{seconds:>9.3g} s   first {first:>7.3g} s {megabytes:>6.0f} MB")
+    verdict = "NO AGREEMENT, " if row.get("agree") is False else ""
+    ratio = f"{row['ratio']:,.1f} times as fast; " if "ratio" in row else ""
+    return "\n".join([*lines, f"  {ratio}{verdict}{row['note']}"])

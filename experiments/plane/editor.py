@@ -10,8 +10,7 @@ import numpy as np
 from classifier.arrays import Floats, Integers
 from classifier.diagnostics import find_indistinguishable
 from experiments.plane.figure import draw_models, new_figure
-from experiments.plane.models import fit_models
-from experiments.plane.points import CLASSES, MARGIN, PRECISION, SIDE, draw_points
+from experiments.plane.models import CLASSES, MARGIN, PRECISION, SIDE, draw_points, fit_models
 
 _REACH = 2 * MARGIN
 

@@ -17,8 +17,7 @@ from sklearn.svm import SVC
 from classifier.arrays import Floats, Integers
 from classifier.diagnostics import predict_or_abstain
 from classifier.neighbors import prototypes_from_weights
-from experiments.plane.models import size_and_yg
-from experiments.plane.points import CLASSES, SIDE
+from experiments.plane.models import CLASSES, SIDE, size_and_yg
 
 # Okabe and Ito's colours; the markers tell the classes apart in grey too.
 _COLOURS = np.array([to_rgb(colour) for colour in ("#0072B2", "#E69F00", "#009E73")])

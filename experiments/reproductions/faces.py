@@ -22,7 +22,7 @@ from classifier.arrays import Floats
 from experiments.datasets.dataset import Split
 from experiments.image_sets import load_image_set
 from experiments.reproductions import Report
-from experiments.vision_study import COLOURS, RULES, curve_text, curves, image_model, measured, plot_curves
+from experiments.reproductions.vision import COLOURS, RULES, curve_text, curves, image_model, measured, plot_curves
 from spiking.vision.plans import KINDS
 
 SPLITS, CURVE_SPLITS = 10, 2

@@ -11,8 +11,17 @@ from sklearn.base import clone
 
 from classifier import ExactClassifier, KappaNuClassifier, NotSeparableError
 from experiments.plane.figure import draw_models, new_figure
-from experiments.plane.models import LINEAR, QUADRATIC, RAW, SVM, fit_models, plane_model, size_and_yg
-from experiments.plane.points import CLASSES, draw_points
+from experiments.plane.models import (
+    CLASSES,
+    LINEAR,
+    QUADRATIC,
+    RAW,
+    SVM,
+    draw_points,
+    fit_models,
+    plane_model,
+    size_and_yg,
+)
 from experiments.reproductions import Report
 
 DRAWS = 20

@@ -2,15 +2,129 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
+from time import perf_counter, process_time
+from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
-from tqdm import trange
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+from tqdm import tqdm, trange
 
+from classifier import SpikeNetClassifier
 from experiments.datasets.dataset import Dataset, Split
 from experiments.image_sets import find_image_set, load_image_set
 from experiments.reproductions import Report
-from experiments.vision_study import DEFAULT_SIGMA, curve_text, curves, image_model, measured, plot_curves
+from spiking import SpikeNetFrontEnd, SpikingClassifier
+from spiking.vision.plans import KINDS
+
+SIGMAS = (1, 2, 4, 8, 16, 32)
+ACTIVE_SHARES = (0.005, 0.02, 0.05, 0.1)
+RULES = {"Hebbian": None, "averaging": SpikeNetClassifier()}
+COLOURS = {"learnt": "#E69F00", "classic": "#0072B2"}
+DEFAULT_SIGMA = 16
+_IMAGES_FOR_COSTS = 100
+
+
+def image_model(kind: str, rule: str, seed: int, **settings: Any) -> SpikingClassifier:
+    front_end = SpikeNetFrontEnd(kind, random_state=seed, **settings)
+    return SpikingClassifier(learner=RULES[rule], front_end=front_end, engine="analytic")
+
+
+def measured(model: SpikingClassifier, split: Split) -> dict[str, float]:
+    """Fit and test the model. Its spikes and synaptic events are counted on the first test images."""
+    began, cpu_began = perf_counter(), process_time()
+    accuracy = model.fit(split.X_train, split.y_train).score(split.X_test, split.y_test)
+    seconds = {"seconds": perf_counter() - began, "cpu_seconds": process_time() - cpu_began}
+    trials: Any = model.simulate(split.X_test[:_IMAGES_FOR_COSTS], potentials=False)
+    return {
+        "accuracy": accuracy,
+        "spikes": trials.spike_counts.mean(),
+        "retinal_spikes": len(trials.spikes["retina"].trial) / len(trials),
+        "synaptic_events": trials.synaptic_events.mean(),
+        "decision_ms": trials.decision_times_ms.mean(),
+        **seconds,
+    }
+
+
+def curves(name: str, splits: Sequence[Split]) -> pd.DataFrame:
+    """Both front ends and both rules at each σ, and at the default σ with the retina cut short, in training too.
+
+    `spike_share` is the retina's spikes over those of the uncut retina at the default σ. The fine branch's gain is
+    fixed, so that the points differ in one setting only.
+    """
+    points = [(sigma, 1.0) for sigma in SIGMAS] + [(DEFAULT_SIGMA, share) for share in ACTIVE_SHARES]
+    rows = []
+    for seed, kind, rule, (sigma, share) in tqdm(
+        list(product(range(len(splits)), KINDS, RULES, points)), f"{name}: curves"
+    ):
+        model = image_model(kind, rule, seed, sigma=sigma, active_share=share, detail_gain=1, progress=False)
+        settings = {"data": name, "front_end": kind, "rule": rule, "sigma": sigma, "active_share": share, "seed": seed}
+        rows.append(settings | measured(model, splits[seed]))
+    table = pd.DataFrame(rows)
+    uncut = table[(table["sigma"] == DEFAULT_SIGMA) & (table["active_share"] == 1)]
+    return table.assign(spike_share=table["retinal_spikes"] / uncut["retinal_spikes"].mean())
+
+
+def curve_text(table: pd.DataFrame) -> str:
+    """One data set's mean accuracies in %."""
+    by_sigma, by_share = _against_sigma(table), _against_share(table)
+    by_share["spike_share"] = by_share["spike_share"].map("{:.1%}".format)
+    parts = [
+        means.pivot_table("accuracy", ["front_end", "rule"], column, sort=False).mul(100).round(1).to_string()
+        for means, column in ((by_sigma, "sigma"), (by_share, "spike_share"))
+    ]
+    return "\n\n".join(parts)
+
+
+def plot_curves(table: pd.DataFrame) -> Figure:
+    """A row for each data set: accuracy against σ and against the share of the retina's spikes."""
+    names = table["data"].unique()
+    figure, axes = plt.subplots(
+        len(names), 2, figsize=(9, 0.6 + 3 * len(names)), layout="constrained", squeeze=False, sharey="row"
+    )
+    for name, (left, right) in zip(names, axes, strict=True):
+        rows = table[table["data"] == name]
+        _draw(left, _against_sigma(rows), "sigma", 1)
+        _draw(right, _against_share(rows), "spike_share", 100)
+        left.set(xlabel="Time bins σ", ylabel=f"{name}: test accuracy (%)")
+        left.set_xticks(SIGMAS, map(str, SIGMAS))
+        right.set(xlabel="Share of the retina's spikes (%)")
+        right.set_xticks([2, 5, 10, 20, 50, 100], ["2", "5", "10", "20", "50", "100"])
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def _against_sigma(table: pd.DataFrame) -> pd.DataFrame:
+    uncut = table[table["active_share"] == 1]
+    return uncut.groupby(["front_end", "rule", "sigma"], as_index=False)["accuracy"].mean()
+
+
+def _against_share(table: pd.DataFrame) -> pd.DataFrame:
+    groups = table[table["sigma"] == DEFAULT_SIGMA].groupby(["front_end", "rule", "active_share"], as_index=False)
+    return groups[["accuracy", "spike_share"]].mean()
+
+
+def _draw(ax: Axes, means: pd.DataFrame, column: str, scale: float) -> None:
+    for (kind, rule), line in means.groupby(["front_end", "rule"]):
+        style = "o-" if rule == "Hebbian" else "s--"
+        ax.plot(
+            scale * line[column],
+            100 * line["accuracy"],
+            style,
+            color=COLOURS[kind],
+            markersize=4,
+            label=f"{kind}, {rule}",
+        )
+    ax.set_xscale("log")
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.grid(color="0.92")
+    ax.spines[["top", "right"]].set_visible(False)
+
 
 SEEDS = 3
 CURVE_TRAINING, CURVE_TESTING = 3000, 2000

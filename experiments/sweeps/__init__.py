@@ -1,1 +1,1 @@
-"""The parts of a sweep, which `experiments.study.sweep` puts together."""
+"""The parts of a sweep, which `experiments.sweeps.study.sweep` puts together."""

@@ -13,9 +13,9 @@ import numpy as np
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.arrays import Integers
 from experiments.datasets.notes import describe_bounds, given_to_the_code
-from experiments.learners import Calibration, Fit, make_learner, timed_fit
+from experiments.statistics import Scoring
+from experiments.sweeps.calibration import Calibration, Fit, make_learner, timed_fit
 from experiments.sweeps.more_rows import gain_from_more_rows
-from experiments.sweeps.scoring import Scoring
 from experiments.sweeps.series import Recipe, Row, Samples
 from experiments.sweeps.trials import Audience, Trials, run_trials
 from spiking import Simulation, SpikingClassifier, training

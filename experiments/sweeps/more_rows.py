@@ -6,8 +6,8 @@ import numpy as np
 
 from classifier.arrays import Floats, Integers
 from experiments.datasets.dataset import random_partition
-from experiments.learners import Calibration, timed_fit
-from experiments.sweeps.scoring import Scoring
+from experiments.statistics import Scoring
+from experiments.sweeps.calibration import Calibration, timed_fit
 from experiments.sweeps.series import Row, Samples
 
 _MOST_BORROWED = 800

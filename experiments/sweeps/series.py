@@ -13,8 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from classifier.arrays import Integers
 from experiments.datasets.dataset import Dataset, Partition, Split
-from experiments.learners import CODES, with_parameters
-from experiments.sweeps.scoring import Scoring, stray_classes
+from experiments.statistics import Scoring, stray_classes
+from experiments.sweeps.calibration import CODES, with_parameters
 from spiking import Noise, SpikingClassifier
 
 Row = dict[str, Any]

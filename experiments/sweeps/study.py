@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from brian2 import prefs
+from joblib import effective_n_jobs
+from tqdm import tqdm
 
+from classifier.arrays import Floats, Integers
 from experiments import defaults
 from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
-from experiments.sweeps.axes import listed
-from experiments.sweeps.comparisons import check_tolerance
-from experiments.sweeps.digest import cell_notes
-from experiments.sweeps.files import write_files
-from experiments.sweeps.folder import NumberedFolder, RunFolder
-from experiments.sweeps.plan import make_plan, precisions
-from experiments.sweeps.record import run_record
-from experiments.sweeps.report import SweepResults
-from experiments.sweeps.running import measure, workers_for
-from experiments.sweeps.table import results_table
-
-__all__ = ["precisions", "sweep"]
+from experiments.sweeps.cells import Reference, measure_quantised, measure_unquantised
+from experiments.sweeps.folder import NumberedFolder, RunFolder, run_record, versions
+from experiments.sweeps.plan import Plan, listed, make_plan
+from experiments.sweeps.report import SweepResults, cell_notes, write_files
+from experiments.sweeps.results import check_tolerance, results_table
+from experiments.sweeps.series import Row, Samples, Series
+from experiments.sweeps.workers import Runner, Task, in_this_process, on_cluster, on_cores
+from spiking.timing import count_bins
 
 Source: TypeAlias = Dataset | str | Path | pd.DataFrame
 
@@ -122,3 +125,156 @@ def _dataset(source: Any, reading: dict[str, Any]) -> Dataset:
     if isinstance(source, Dataset) and reading:
         raise ValueError(f"{', '.join(reading)} is for reading a file or a data frame, and {source.name} is a Dataset.")
     return source if isinstance(source, Dataset) else load_dataset(source, **reading)
+
+
+# Fewer cells than this are done before the workers have started. Larger data count for more.
+_CELLS_WORTH_WORKERS, _NUMBERS_IN_A_SMALL_SET = 12, 200_000
+_TAUS_IN_A_BLOCK = 4
+# Test samples × inputs × neurons, and bins, up to which building a network takes longer than running it.
+_QUICK_EVENTS, _QUICK_BINS = 4_000_000, 128
+
+
+def workers_for(plan: Plan, n_jobs: int, scheduler: str | None) -> AbstractContextManager[Runner]:
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise ValueError(f"n_jobs (--jobs) must be a number of processes, or -1 for one a core; got {n_jobs!r}.")
+    if scheduler is not None:
+        return on_cluster(scheduler, prefs.codegen.target, versions)
+    size = max(sum(X.size for X in series.samples.split[:2]) for series in plan.series)
+    is_small = plan.cells * max(1, size / _NUMBERS_IN_A_SMALL_SET) < _CELLS_WORTH_WORKERS
+    count = min(effective_n_jobs(n_jobs), plan.cells)
+    return in_this_process() if count == 1 or (n_jobs < 0 and is_small) else on_cores(count, prefs.codegen.target)
+
+
+def measure(plan: Plan, run: Runner, folder: RunFolder | None, progress: bool) -> list[Row]:
+    """All rows, in an order that does not depend on which cell ended first."""
+    done = folder.cells() if folder else {}
+    cells = {_cell(n, tau): (s, tau) for n, s in enumerate(plan.series) for tau in (*s.taus_ms, 0.0)}
+    todo = {cell: cells[cell] for cell in cells if cell not in done}
+    unquantised: dict[int, list[str]] = {}
+    for cell, (series, tau) in todo.items():
+        unquantised.setdefault(series.ideal, []).extend([cell] * (not tau))
+
+    bar = tqdm(total=len(cells), initial=len(cells) - len(todo), unit="cell", disable=not progress, mininterval=1)
+
+    def keep(cell: str, rows: list[Row]) -> None:
+        done[cell] = rows
+        if folder:
+            folder.add(cell, rows)
+        bar.update()
+
+    with bar:
+        # A resumed series learns its reference again, which the journal would be too large to hold.
+        references: dict[int, Reference] = {}
+        sharing = {series.ideal: series for series, _ in todo.values()}
+        for ideal, reference in run(
+            [Task(ideal, partial(measure_unquantised, recipe=s.recipe), s.samples) for ideal, s in sharing.items()]
+        ):
+            references[ideal] = reference
+            for cell in unquantised[ideal]:
+                keep(cell, [reference.row])
+        tasks = []
+        for number, series in enumerate(plan.series):
+            for taus in _blocks(series):
+                # A block is measured whole even if part of it is done, so that resuming changes no rounding.
+                if not todo.keys().isdisjoint(block := [_cell(number, tau) for tau in taus]):
+                    job = partial(
+                        measure_quantised, recipe=series.recipe, taus_ms=taus, reference=references[series.ideal]
+                    )
+                    tasks.append(Task(block, job, series.samples))
+        for block, measured in run(tasks):
+            for cell, rows in zip(block, measured, strict=True):
+                if cell in todo:
+                    keep(cell, rows)
+    p_values = _chance_p_values(plan, done)
+    return [
+        row
+        | series.columns
+        | {"chance_p": p_values[series.curve]}
+        | {"tau_ms": tau, "sigma": float(count_bins(tau, series.recipe.window_ms)) if tau else np.inf}
+        for cell, (series, tau) in cells.items()
+        for row in done[cell]
+    ]
+
+
+def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]:
+    """For each curve. Those that share their references, as all values of a noise do, share the test."""
+    curves: dict[int, list[int]] = {}
+    for number, series in enumerate(plan.series):
+        curves.setdefault(series.curve, []).append(number)
+    by_reference: dict[int, float] = {}
+    for numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.values():
+        splits = [plan.series[number] for number in numbers]
+        decisions = [done[_cell(number, 0.0)][0].get("decisions", []) for number in numbers]
+        p = chance_p_value([series.samples for series in splits], decisions) if all(decisions) else np.nan
+        by_reference[splits[0].ideal] = p
+    return {curve: by_reference[plan.series[curve].ideal] for curve in curves}
+
+
+def _cell(series: int, tau_ms: float) -> str:
+    """A cell's name in the journal. The unquantised one has a τ of 0."""
+    return f"{series}:{tau_ms}"
+
+
+def _blocks(series: Series) -> list[list[float]]:
+    """The values of τ that share a Brian2 run. They depend on the series alone, never on the workers."""
+    samples, recipe, taus = series.samples, series.recipe, series.taus_ms
+    shares = (
+        recipe.code == "latency"
+        and recipe.parameters.keys() - recipe.ideal().parameters.keys() == {"engine"}
+        and recipe.parameters["engine"] == "brian2"
+        and not recipe.has_front_end
+        and not any(name.startswith("kappa-nu") for name in recipe.learners)  # which have many neurons
+        and samples.split.X_test.size * len(samples.classes) * len(recipe.learners) <= _QUICK_EVENTS
+        and count_bins(taus[-1], recipe.window_ms) <= _QUICK_BINS
+    )
+    size = _TAUS_IN_A_BLOCK if shares else 1
+    return [taus[start : start + size] for start in range(0, len(taus), size)]
+
+
+_DRAWS = 999
+
+
+def chance_p_value(splits: Sequence[Samples], decisions: Sequence[Integers]) -> float:
+    """How often decisions that know nothing of the labels would lead chance by as much as these.
+
+    Each group takes the decisions of another, drawn at random among its samples. So a label that is constant within
+    groups counts once for each group, and one that varies within them once for each sample.
+    """
+    _, first, rows = np.unique(np.concatenate([s.test_rows for s in splits]), return_index=True, return_inverse=True)
+    labels, decided = np.concatenate([s.scoring.y for s in splits]), np.concatenate(decisions)
+    weights = np.concatenate([s.scoring.weights for s in splits]) / len(splits)
+    observed = weights @ (decided == labels)
+    chance = weights @ np.concatenate([s.scoring.y == s.scoring.commonest for s in splits])
+
+    # A sample that several splits test is still one sample.
+    shares = np.zeros((len(first), len(splits[0].classes)))
+    np.add.at(shares, (rows, decided), 1 / np.bincount(rows)[rows])
+    groups = np.unique(np.concatenate([s.scoring.groups for s in splits])[first], return_inverse=True)[1]
+    drawn = _accuracies(shares, labels[first], np.bincount(rows, weights).astype(float), groups)
+    null = max(chance, drawn.mean()) + np.sqrt(_inflation(splits)) * (drawn - drawn.mean())
+    return (1 + int(np.count_nonzero(null >= observed - 1e-9))) / (1 + _DRAWS)
+
+
+def _accuracies(shares: Floats, y: Integers, weights: Floats, groups: Integers) -> Floats:
+    """Under each of the permutations. `shares` is how often each sample was given each class."""
+    members, sizes, rng = np.argsort(groups, kind="stable"), np.bincount(groups), np.random.default_rng(0)
+    starts, drawn = sizes.cumsum() - sizes, np.empty(_DRAWS)
+    for draw in range(_DRAWS):
+        others = rng.permutation(len(sizes))[groups]
+        drawn[draw] = weights @ shares[members[starts[others] + (rng.random(len(y)) * sizes[others]).astype(int)], y]
+    return drawn
+
+
+def _inflation(splits: Sequence[Samples]) -> float:
+    """How much more the accuracy varies than permuting the decisions shows.
+
+    Two samples that are alike by luck count twice if each is tested after learning from the other. That holds for
+    all pairs in a cross-validation, for none with a separate test set, and for some in random splits.
+    """
+    if splits[0].scoring.folds > 1:
+        return 2.0
+    if splits[0].has_own_test_set:
+        return 1.0
+    tested = np.mean([len(s.split.y_test) / (len(s.split.y_test) + len(s.split.y_train)) for s in splits])
+    swapped = (len(splits) - 1) * tested * (1 - tested)
+    return float(1 + swapped / (1 + swapped))

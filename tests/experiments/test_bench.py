@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from classifier import ExactClassifier, KappaNuClassifier
-from experiments.benchmarks import harness, plain_networks, plain_solvers, plasticity
+from experiments.benchmarks import harness, networks, peers
 from experiments.benchmarks.harness import Contest
 from spiking import LatencyCode, SpikingClassifier
 
@@ -11,16 +11,16 @@ from spiking import LatencyCode, SpikingClassifier
 def test_the_peers_solve_our_problems(digits):
     X, y = digits[0][:40], digits[1][:40]
     optimum = ExactClassifier(np.inf).fit(X, y).criterion_
-    assert plain_solvers.whole_programme(X, y) == pytest.approx(optimum, rel=1e-6)
+    assert peers.whole_programme(X, y) == pytest.approx(optimum, rel=1e-6)
     by_newton = KappaNuClassifier().fit(X[:20], y[:20]).criterion_
-    assert plain_solvers.kappa_nu_by_dichotomy(X[:20], y[:20], True) == pytest.approx(by_newton, rel=0.05)
+    assert peers.kappa_nu_by_dichotomy(X[:20], y[:20], True) == pytest.approx(by_newton, rel=0.05)
 
 
 def test_the_plain_brian2_script_names_our_winners(digits, monkeypatch):
-    monkeypatch.setitem(plain_networks.b2.prefs, "codegen.target", "numpy")
+    monkeypatch.setitem(peers.b2.prefs, "codegen.target", "numpy")
     X, y = digits[0] / digits[0].max(), digits[1]
     model = SpikingClassifier(LatencyCode(bounds=(0, 1)), engine="analytic").fit(X[:100], y[:100])
-    script = plain_networks.Script(model, None)
+    script = peers.Script(model, None)
     script.run(X[100:130])
     assert script.winners().tolist() == model.simulate(X[100:130]).winners.tolist()
 
@@ -34,7 +34,7 @@ def test_bench_reports_ratios_skips_and_disagreement(run, monkeypatch, tmp_path,
         Contest("absent", lambda: 2, equal, "nobody", lambda: __import__("no_such_peer")),
         Contest("wrong", lambda: 2, equal, "abacus", lambda: 3),
     ]
-    monkeypatch.setattr(plasticity, "contests", lambda data: contests)
+    monkeypatch.setattr(networks, "plasticity", lambda data: contests)
     monkeypatch.setattr(harness, "timed", lambda job: harness.Timing(job(), 3.0, 2.0, 1.0))
     assert "did not agree in: wrong" in run("bench", "plasticity", "distances", "--out", "bench.csv")
     printed = capsys.readouterr().out

@@ -8,7 +8,7 @@ import pytest
 import sklearn.datasets
 from PIL import Image
 
-from experiments import image_sets, vision_study
+from experiments import image_sets
 from experiments.datasets.readers.idx import read_idx
 from experiments.image_sets import load_image_set
 from experiments.reproductions import faces, reproduce, vision
@@ -124,12 +124,12 @@ def test_a_folder_of_mixed_sizes_and_colours_becomes_one_array(tmp_path):
 @pytest.fixture
 def few_digits(digits, monkeypatch):
     """Three classes, and the experiments cut to a size that runs in a second."""
-    full_size = vision_study.SpikeNetFrontEnd
+    full_size = vision.SpikeNetFrontEnd
     monkeypatch.setattr(
-        vision_study, "SpikeNetFrontEnd", lambda kind, **more: full_size(kind, n_maps=8, resolution=8, **more)
+        vision, "SpikeNetFrontEnd", lambda kind, **more: full_size(kind, n_maps=8, resolution=8, **more)
     )
     for module, name, value in [
-        (vision_study, "SIGMAS", (1, 16)), (vision_study, "ACTIVE_SHARES", (0.02,)), (vision, "SEEDS", 1),
+        (vision, "SIGMAS", (1, 16)), (vision, "ACTIVE_SHARES", (0.02,)), (vision, "SEEDS", 1),
         (faces, "SPLITS", 2), (faces, "CURVE_SPLITS", 1), (faces, "CONTRASTS", (1, 0.1)), (faces, "NOISES", (0, 2000)),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)

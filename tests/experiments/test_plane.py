@@ -11,8 +11,7 @@ from classifier import enclosing_radius
 from experiments.cli import app
 from experiments.plane.editor import PlaneEditor
 from experiments.plane.figure import plot_frontiers
-from experiments.plane.models import LINEAR, QUADRATIC, RAW, SVM, fit_models
-from experiments.plane.points import draw_points
+from experiments.plane.models import LINEAR, QUADRATIC, RAW, SVM, draw_points, fit_models
 from experiments.reproductions import plane
 
 

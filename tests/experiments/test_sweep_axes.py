@@ -7,8 +7,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from classifier import ExactClassifier, HebbianClassifier
 from experiments import Dataset, load_dataset, plot_heat_map, summarise, sweep
-from experiments.learners import Calibration
 from experiments.sweeps import trials
+from experiments.sweeps.calibration import Calibration
 from spiking import LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
 
 QUICK = {"code": "latency", "learner": "hebbian", "C": 1, "engine": "analytic", "n_jobs": 1, "progress": False}

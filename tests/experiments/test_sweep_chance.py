@@ -7,8 +7,8 @@ from sklearn.metrics import balanced_accuracy_score
 
 from classifier import HebbianClassifier
 from experiments import Dataset, coarsest_tau, paired_differences, plot_heat_map, plot_measure, sweep
-from experiments.sweeps.digest import digest
-from experiments.sweeps.scoring import Scoring, are_very_unequal
+from experiments.statistics import Scoring, are_very_unequal
+from experiments.sweeps.report import digest
 from spiking import LatencyCode, SpikingClassifier
 
 QUICK = {
@@ -104,7 +104,7 @@ def test_the_answer_and_the_figures_rest_on_the_balanced_error(rare):
 
 
 def test_the_command_says_so_and_the_user_can_decline(rare, run, capsys, monkeypatch):
-    monkeypatch.setattr("experiments.study.write_files", lambda folder, *_: folder.finish())
+    monkeypatch.setattr("experiments.sweeps.study.write_files", lambda folder, *_: folder.finish())
     pd.DataFrame(rare[0].X).add_prefix("x").assign(y=rare[0].y).to_csv("t.csv", index=False)
     command = "sweep t.csv --label y --sigma 8 --code latency --learner hebbian --C 1 --engine analytic --seeds 1"
     assert run(*command.split()) == 0

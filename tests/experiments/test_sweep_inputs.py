@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 
 from classifier import ExactClassifier
 from experiments import Dataset, load_dataset, sweep
-from experiments.sweeps.digest import digest
+from experiments.sweeps.report import digest
 from spiking import SpikingClassifier
 
 QUICK = {"code": "latency", "learner": "hebbian", "C": 1, "seeds": 1, "engine": "analytic", "n_jobs": 1}

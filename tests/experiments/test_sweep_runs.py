@@ -16,8 +16,8 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 
-from experiments import Dataset, load_dataset, study, sweep
-from experiments.sweeps import running
+from experiments import Dataset, load_dataset, sweep
+from experiments.sweeps import study
 from experiments.sweeps.folder import NumberedFolder, RunFolder
 
 SETTINGS = {"sigma": [2, 3, 8], "code": "latency", "learner": "hebbian", "C": 1, "seeds": 3, "n_jobs": 1}
@@ -121,7 +121,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(undrawn, tmp_path, m
                 os.kill(nanny.pid, signal.SIGKILL)
 
         after_cell(monkeypatch, 3, kill_a_busy_worker)
-        monkeypatch.setattr(running, "in_this_process", None)
+        monkeypatch.setattr(study, "in_this_process", None)
         remote = sweep("iris", **settings, scheduler=cluster.scheduler_address, out=tmp_path)
     monkeypatch.undo()
     assert killed[0] > 0

@@ -42,7 +42,7 @@ def test_its_results_are_summarised_and_drawn(results):
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_the_same_call_today_leaves_it_as_it_is(interrupted, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("experiments.study.write_files", lambda folder, *_: folder.finish())
+    monkeypatch.setattr("experiments.sweeps.study.write_files", lambda folder, *_: folder.finish())
     old = shutil.copytree(FOLDER, tmp_path / "results")
     if interrupted:
         record = json.loads((old / "run.json").read_text("utf-8"))

@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import spiking
 from classifier import HebbianClassifier
 from experiments import Dataset, load_dataset
-from experiments.example import dataset_raster
-from experiments.networks import Design
+from experiments.models import Design
+from experiments.widgets import dataset_raster
 
 BIRDS = pd.DataFrame(
     {
