@@ -82,7 +82,7 @@ def row_groups(X: Samples) -> Integers:
 
 @compiled(nogil=True)
 def _fingerprints(values: NDArray[Any], starts: Integers, columns: Integers | None) -> NDArray[np.uint64]:
-    """128 bits a row, the same for any type and storage: two sums of scrambled (value, column) over its nonzeros."""
+    """128 bits per row, the same for any type and storage: two sums of scrambled (value, column) over its nonzeros."""
     prints = np.zeros((len(starts) - 1, 2), dtype=np.uint64)
     row = np.empty(np.diff(starts).max())
     bits = row.view(np.uint64)

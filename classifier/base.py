@@ -115,7 +115,7 @@ class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
         return self.prototypes_.criterion
 
     def proximities(self, X: ArrayLike) -> Floats:
-        """X·weights_ᵀ − biases_, one column a prototype."""
+        """X·weights_ᵀ − biases_, one column per prototype."""
         samples = self._validated(X)
         return self.prototypes_.proximities(samples)
 
@@ -211,8 +211,8 @@ class WeightStore(Protocol):
     @property
     def biases(self) -> Floats: ...
 
-    def reset(self, neurons: int, wired: NDArray[np.bool_] | None = None) -> None:
-        """Start again with weights and biases of 0. Only the `wired` synapses exist, if that is given."""
+    def reset(self, neurons: int, connected: NDArray[np.bool_] | None = None) -> None:
+        """Start again with weights and biases of 0. Only the `connected` synapses exist, if that is given."""
 
     def teach(self, delta: Any, nu: Floats) -> None:
         """Eq. 6 for each sample k whose row of δ, a sparse array, is not empty; ν is applied once."""
@@ -224,7 +224,7 @@ class WeightStore(Protocol):
         """The answer to each sample, in chunks of rows."""
 
 
-# From the calibration rows to learn, and the centre, to their store.
+# From the calibration rows to learn, and the centre, to their weight store.
 WeightStoreMaker = Callable[[Integers, Floats], WeightStore]
 
 
@@ -234,7 +234,7 @@ _SNAPSHOT_SPACING = 1.1
 
 
 class History:
-    """One row of named numbers a step, and now and then the weights from a few evenly spaced inputs."""
+    """One row of named numbers per step, and now and then the weights from a few evenly spaced inputs."""
 
     def __init__(self, *fields: str) -> None:
         self._dtype = np.dtype([*((name, float) for name in fields), ("criterion", float), ("n_prototypes", int)])
@@ -263,7 +263,7 @@ class History:
 class Earlier(NamedTuple):
     """What was learnt before the calibration set changed."""
 
-    prototypes: Prototypes  # with today's class indices; −1 for a class that is gone
+    prototypes: Prototypes  # with the present class indices; −1 for a class that is gone
     rows: Integers  # the former places of the samples that now come first
 
 

@@ -65,7 +65,7 @@ def geometric_margins(
     """Each sample's least distance to a frontier between its best own prototype and a rival (note 22).
 
     It is negative for a mistake. Without `y`, a sample's own class is the predicted one. Distances are in the
-    `metric` Λ, by default Euclidean. With several prototypes a class, the label may change only farther away.
+    `metric` Λ, by default Euclidean. With several prototypes per class, the label may change only farther away.
 
     >>> from classifier import NearestNeighbourClassifier
     >>> geometric_margins(NearestNeighbourClassifier().fit([[0], [4]], [0, 1]), [[-1], [3]], [0, 0]).tolist()

@@ -34,7 +34,7 @@ class DegreeSearch(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     learner : a learner from `classifier`, or None
-        By default the optimum with one prototype a class, `HebbianClassifier(C=np.inf)`. At a degree where
+        By default the optimum with one prototype per class, `HebbianClassifier(C=np.inf)`. At a degree where
         there is none, `KappaNuClassifier(step="joint")` keeps more prototypes, and its Yg is only a local minimum.
     degrees : sequence of int
         Ties go to the lowest.

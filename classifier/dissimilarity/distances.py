@@ -17,7 +17,7 @@ from classifier.arrays import Floats, Integers, compiled
 from classifier.exceptions import TooLargeError, warn
 from classifier.validation import check_choice, check_memory
 
-# Few enough to stay in the cache, and to let Ctrl-C be heard between batches.
+# Few enough to stay in the cache, and to let Ctrl-C through between batches.
 _OBJECTS_AT_ONCE = 64
 
 
@@ -113,7 +113,7 @@ def modified_hausdorff_distances(A: Sequence[ArrayLike], B: Sequence[ArrayLike] 
     """Between each contour of A and each of B (by default, of A), the larger of the two mean distances from a
     point of one to the nearest point of the other. It breaks the triangle inequality.
 
-    A contour is an array of points in the plane, one a row. Contours on one pixel grid are much the fastest,
+    A contour is an array of points in the plane, one per row. Contours on one pixel grid are much the fastest,
     because a point that several share is looked up once.
 
     >>> modified_hausdorff_distances([[[0, 0], [0, 4]]], [[[0, 0]]]).tolist()

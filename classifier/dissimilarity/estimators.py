@@ -34,11 +34,11 @@ from classifier.dissimilarity.selection import (
     solve_pseudo_inverse,
 )
 from classifier.dissimilarity.solvers import (
-    DualProgramme,
-    ProgrammeSolver,
+    DualProgram,
+    DualSolver,
     seems_definite,
-    solve_definite_programme,
-    solve_support_programme,
+    solve_definite_program,
+    solve_support_program,
 )
 from classifier.exceptions import TooLargeError, warn
 from classifier.prototypes import Prototypes, decision_values
@@ -238,20 +238,20 @@ class SupportObjectClassifier(ObjectClassifier):
     """Classify objects by a weighted sum of potentials, exp(−D/s) (eq. 2.1) or Sᵖ (eq. 2.2), of support objects.
 
     The matrix may be asymmetric, non-metric or indefinite. Training holds all of it in memory, and on many
-    classes the programme keeps most of the objects. See `ObjectClassifier` for `metric`, `similarity` and the
+    classes the quadratic program keeps most of the objects. See `ObjectClassifier` for `metric`, `similarity` and the
     support objects.
 
     Parameters
     ----------
     method : "hebbian", "exact", "pseudo-inverse" or "search"
-        The quadratic programme (eq. 2.5) by `HebbianClassifier` or by a QP solver; eq. 2.4 on all the
+        The quadratic program (eq. 2.5) by `HebbianClassifier` or by a QP solver; eq. 2.4 on all the
         objects, which fits every label, right or wrong; or eq. 2.4 on the few that a search on Je (eq. 2.3) picks.
     scale : float or None
         s, for distances. By default a third of the median training distance.
     power : float
         p. It applies to exp(−D/s) too, where it is the same as dividing s by p.
     C : float
-        The programme's price of slack, on the scale of scikit-learn's `SVC`; `np.inf` is the paper's hard margin.
+        The penalty on slack, on the scale of scikit-learn's `SVC`; `np.inf` is the paper's hard margin.
     tol : float
         The Hebbian rule stops at this relative duality gap.
 
@@ -263,7 +263,7 @@ class SupportObjectClassifier(ObjectClassifier):
     je_ : float
         nₛ/2 + nₑ on the training set.
     duality_gap_ : float or None
-        That of the programme on the support objects.
+        That of the quadratic program on the support objects.
 
     Examples
     --------
@@ -315,10 +315,10 @@ class SupportObjectClassifier(ObjectClassifier):
             check_no_contradiction(row_groups(K), indices, np.arange(len(K)))
         self.duality_gap_: float | None = None
         if self.method == "hebbian" and isinstance(learner, HebbianClassifier) and seems_definite(K):
-            support, prototypes, self.duality_gap_ = solve_definite_programme(K, indices, learner)
+            support, prototypes, self.duality_gap_ = solve_definite_program(K, indices, learner)
         elif self.method in ("hebbian", "exact"):
             check_object_count(len(K), when=" for an asymmetric or indefinite matrix")
-            support, prototypes = solve_support_programme(K, indices, learner)
+            support, prototypes = solve_support_program(K, indices, learner)
             self.duality_gap_ = learner.duality_gap_
         else:
             support = search_support(K, indices) if self.method == "search" else np.arange(len(K))
@@ -334,12 +334,12 @@ class SupportObjectClassifier(ObjectClassifier):
             _warn_if_unstable(K, indices, left_out_proximities(K, prototypes))
         return K
 
-    def margin_learner(self) -> ProgrammeSolver:
+    def margin_learner(self) -> DualSolver:
         """An unfitted solver of eq. 2.5 with these settings."""
-        # Two neurons share the SVM's weight vector, so eq. 5 prices it at half as much.
+        # Two neurons share the SVM's weight vector, so eq. 5 penalises it half as much.
         C = check_positive("C", self.C, allow_infinite=True) / 2
         tol = check_positive("tol", self.tol)
-        return DualProgramme(C) if self.method == "exact" else HebbianClassifier(C, tol=tol)
+        return DualProgram(C) if self.method == "exact" else HebbianClassifier(C, tol=tol)
 
     @property
     def coef_(self) -> Floats:
@@ -354,11 +354,11 @@ class SupportObjectClassifier(ObjectClassifier):
         return self.classes_
 
     def potentials(self, X: Any) -> Floats:
-        """exp(−D/s) or Sᵖ, one column a support object."""
+        """exp(−D/s) or Sᵖ, one column per support object."""
         return self._potentials_of(self._compared_with_support(X))
 
     def proximities(self, X: Any) -> Floats:
-        """Eq. 2.1 or 2.2, one column a class."""
+        """Eq. 2.1 or 2.2, one column per class."""
         potentials = self.potentials(X)
         return self.prototypes_.proximities(potentials)
 
@@ -392,7 +392,7 @@ class SupportObjectClassifier(ObjectClassifier):
         ]
 
     def check_settings(self, relearnt: bool) -> None:
-        """If the weights are `relearnt`, as they are from spikes, the programme is solved whatever the method."""
+        """If the weights are `relearnt`, as they are from spikes, eq. 2.5 is solved whatever the method."""
         check_choice("method", self.method, METHODS)
         check_positive("power", self.power)
         self.margin_learner()
@@ -414,7 +414,7 @@ class SupportObjectClassifier(ObjectClassifier):
         if self.method == "exact" and objects * classes > MOST_EXACT_WEIGHTS:
             raise TooLargeError(
                 f"{objects:,} objects × {classes} classes is past the limit of {MOST_EXACT_WEIGHTS:,} for "
-                "method='exact'. method='hebbian' solves the same programme."
+                "method='exact'. method='hebbian' solves the same quadratic program."
             )
 
     def _potentials_of(self, matrix: Floats) -> Floats:

@@ -23,7 +23,7 @@ def search_criterion(support_size: Any, errors: Any) -> Any:
 
 
 def _targets(y: Integers) -> Floats:
-    """A column a class. With two classes their difference is the paper's t = ±1."""
+    """A column per class. With two classes their difference is the paper's t = ±1."""
     count = y.max() + 1
     return np.eye(count)[y] - 1 / count
 

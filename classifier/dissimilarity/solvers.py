@@ -2,7 +2,7 @@
 
 `ExactClassifier` finds the same optimum over the weights. With as many dense inputs as objects, that is far slower.
 
-Weights β on the potentials K are priced at βᵀ(|K| + νI)β, where |K| = (KᵀK)^½ and ν = ½‖K − |K|‖₂, which for a
+Weights β on the potentials K have the penalty βᵀ(|K| + νI)β, where |K| = (KᵀK)^½ and ν = ½‖K − |K|‖₂, which for a
 symmetric K is the size of its most negative eigenvalue. For a positive semi-definite K that is the support vector
 machine. For any other it is still convex, and ν keeps it from fitting structure as faint as K's own defect. K itself
 is never altered, so a training object and a test object with the same distances get the same answer.
@@ -27,13 +27,13 @@ from classifier.svm.assignment import Problem, first_assignment
 from classifier.svm.estimators import HebbianClassifier
 from classifier.svm.inputs import GramInputs
 from classifier.svm.losses import objective
-from classifier.svm.qp import SolverError, solve_programme, solve_quadratic
+from classifier.svm.qp import SolverError, solve_hinge, solve_quadratic
 from classifier.validation import random_generator
 
 _CONVERGED_GAP = 1e-6
 
 
-class DualProgramme:
+class DualProgram:
     """Maximise Σₖα(own)ₖ − ½Σₕ αₕᵀSαₕ, with S = XXᵀ. The results are named as `HebbianClassifier`'s are."""
 
     def __init__(self, C: float) -> None:
@@ -46,7 +46,7 @@ class DualProgramme:
                 return self
         # The form over the weights copes with any C, and can prove that there is no hard margin.
         problem = Problem(X, y, np.full(len(y), self.C), np.arange(len(y)))
-        solution = solve_programme(problem, first_assignment(problem, 1, None))
+        solution = solve_hinge(problem, first_assignment(problem, 1, None))
         self.prototypes_, self.dual_coef_ = solution.prototypes.centred(), solution.multipliers.toarray()
         self.duality_gap_ = solution.duality_gap
         if not self.duality_gap_ <= _CONVERGED_GAP:
@@ -93,7 +93,7 @@ class DualProgramme:
         return bool(self.duality_gap_ <= _CONVERGED_GAP and not (hard and margins.min() < 1 - _CONVERGED_GAP))
 
 
-ProgrammeSolver = HebbianClassifier | DualProgramme
+DualSolver = HebbianClassifier | DualProgram
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # How much cheaper it is to keep to the exact weights than to depart from them. Chosen on MNIST.
@@ -120,7 +120,7 @@ class Spectrum(NamedTuple):
         return self.of_modulus(root @ root.T)
 
     def basis(self, ridge: float = 0.0) -> Floats:
-        """B such that the price of the weights β = Ba, under this matrix plus `ridge`·I, is ‖a‖²."""
+        """B such that the penalty on the weights β = Ba, under this matrix plus `ridge`·I, is ‖a‖²."""
         return self.vectors / np.sqrt(self.values + ridge)
 
     def defect(self, K: Floats) -> float:
@@ -129,16 +129,16 @@ class Spectrum(NamedTuple):
         return float(np.linalg.svd(difference, compute_uv=False, hermitian=np.array_equal(K, K.T))[0]) / 2
 
 
-def learn_in_basis(learner: ProgrammeSolver, inputs: Floats, y: Integers, basis: Floats) -> Prototypes:
+def learn_in_basis(learner: DualSolver, inputs: Floats, y: Integers, basis: Floats) -> Prototypes:
     """Fit `learner` to the inputs as seen through `basis`, and return its weights on the inputs themselves."""
     found = learner.fit(inputs @ basis, y).prototypes_
     return Prototypes(found.weights @ basis.T, found.biases, found.classes)
 
 
-def solve_support_programme(K: Floats, y: Integers, learner: ProgrammeSolver) -> tuple[Integers, Prototypes]:
+def solve_support_program(K: Floats, y: Integers, learner: DualSolver) -> tuple[Integers, Prototypes]:
     """The support objects, and the weights on their potentials. `learner` is left as its last fit leaves it.
 
-    The objects with a multiplier carry the whole solution only if K is positive semi-definite. So the programme
+    The objects with a multiplier carry the whole solution only if K is positive semi-definite. So the quadratic program
     is solved again with weights on those alone, taking in any further object that then gets a multiplier.
     """
     spectrum = Spectrum.of_modulus(K)
@@ -160,8 +160,8 @@ def solve_support_programme(K: Floats, y: Integers, learner: ProgrammeSolver) ->
 def basis_for_coarse_potentials(among_support: Floats, exact_weights: Floats) -> Floats:
     """A basis in which to learn weights for potentials that have been rounded.
 
-    There are about as many weights as training objects, so eq. 2.5 alone would learn the rounding errors by heart.
-    Here every weight has a further price, as if each potential were noisy, and mixing the exact weights is cheap.
+    There are about as many weights as training objects, so eq. 2.5 alone would memorise the rounding errors.
+    Here every weight has a further penalty, as if each potential were noisy, and mixing the exact weights is cheap.
     """
     spectrum = Spectrum.of_modulus(among_support)
     projected = exact_weights @ spectrum.vectors * np.sqrt(spectrum.values)
@@ -185,7 +185,7 @@ def seems_definite(K: Floats) -> bool:
     return bool(definite and largest_asymmetry(K) <= rounding)
 
 
-def solve_definite_programme(K: Floats, y: Integers, settings: HebbianClassifier) -> tuple[Integers, Prototypes, float]:
+def solve_definite_program(K: Floats, y: Integers, settings: HebbianClassifier) -> tuple[Integers, Prototypes, float]:
     """The support objects, the weights on their potentials, and the duality gap."""
     problem, inputs = Problem(K, y, np.full(len(y), settings.C), np.arange(len(y))), GramInputs(K)
     training = HebbianTraining(problem, random_generator(settings.random_state), inputs=inputs)

@@ -45,7 +45,7 @@ class KappaNuClassifier(AdaptiveClassifier):
         For the single step: the pair that gains most; pairs in turn; pairs at random; or pairs in turn
         with κ fixed at 0.001.
     start : "nearest" or "classes"
-        One prototype a sample or, on linearly separable data, one a class.
+        One prototype per sample or, on linearly separable data, one per class.
     max_steps : int or None
         Stop, with a warning, after this many steps.
     max_seconds : float or None
@@ -53,7 +53,7 @@ class KappaNuClassifier(AdaptiveClassifier):
     tol : float
         For the single step: one that lowers the criterion by less than this share is not taken.
     random_state : int, RandomState or None
-        Seeds the random schedule and the start from one prototype a class.
+        Seeds the random schedule and the start from one prototype per class.
 
     Attributes
     ----------

@@ -19,7 +19,7 @@ _EPOCHS_TO_SEPARATE = 200_000
 _ROUNDING = 1e-9
 
 
-class Imprint(NamedTuple):
+class HebbianSums(NamedTuple):
     """Prototypes as Hebbian sums aₕ = Σₖαₕₖxₖ over the centred samples. Rows are neurons."""
 
     alpha: Floats
@@ -27,22 +27,26 @@ class Imprint(NamedTuple):
     classes: Integers
 
 
-def nearest_start(X: Floats, y: Integers) -> Imprint:
-    """One prototype a sample (eq. 11)."""
+def nearest_start(X: Floats, y: Integers) -> HebbianSums:
+    """One prototype per sample (eq. 11)."""
     found, scale = nearest_neighbour_prototypes(X, y)
-    return Imprint(2 / scale * (np.eye(len(y))[np.argsort(y, kind="stable")] - 1 / len(y)), found.biases, found.classes)
+    return HebbianSums(
+        2 / scale * (np.eye(len(y))[np.argsort(y, kind="stable")] - 1 / len(y)), found.biases, found.classes
+    )
 
 
-def class_start(problem: Problem, centre: Floats, rng: np.random.Generator, store: WeightStoreMaker | None) -> Imprint:
-    """One prototype a class: the first state of the convergent rule that makes no mistake."""
+def class_start(
+    problem: Problem, centre: Floats, rng: np.random.Generator, store: WeightStoreMaker | None
+) -> HebbianSums:
+    """One prototype per class: the first state of the convergent rule that makes no mistake."""
     rounds = HebbianTraining(problem, rng, store).rounds(first_assignment(problem, 1, None), None)
     while (solution := next(rounds)).iterations < _EPOCHS_TO_SEPARATE:
         if solution.margins.min() > 1 - _ROUNDING:
             alpha, found = solution.multipliers.toarray().T, solution.prototypes.translated(-centre).centred()
             # That rule centres the samples on their mean, which centring its multipliers does for any centre.
-            return Imprint(alpha - alpha.mean(axis=1, keepdims=True), found.biases, found.classes)
+            return HebbianSums(alpha - alpha.mean(axis=1, keepdims=True), found.biases, found.classes)
     raise ValueError(
-        "No start with one prototype a class was found: the classes are barely separable. "
+        "No start with one prototype per class was found: the classes are barely separable. "
         "Put the features on one scale, or use start='nearest'."
     )
 
@@ -133,7 +137,7 @@ class FeasibleState:
 class TaughtState(FeasibleState):
     """The same, with the weights in a weight store: each move is a Hebbian step there, then a replay of all samples."""
 
-    def __init__(self, X: Floats, y: Integers, start: Imprint, store: WeightStore) -> None:
+    def __init__(self, X: Floats, y: Integers, start: HebbianSums, store: WeightStore) -> None:
         self.store, self.alpha = store, start.alpha.copy()
         store.reset(len(start.classes))
         store.teach(sp.csr_array(-start.alpha.T), -start.biases)
@@ -146,7 +150,7 @@ class TaughtState(FeasibleState):
         self._replay()
 
     def edit(self) -> bool:
-        """Deleted neurons stay in the weight store, unheard. The others are centred again by teaching."""
+        """Deleted neurons stay in the weight store, and are ignored. The others are centred again by teaching."""
         if deleted := super().edit():
             live = np.ones(len(self.classes))
             self._teach(np.outer(live, self.alpha.mean(axis=0)), live * self.store.biases[self.origins].mean())

@@ -14,14 +14,14 @@ from classifier.arrays import Floats, Integers, compiled
 from classifier.base import Budget, History, WeightStore, WeightStoreMaker
 from classifier.prototypes import Prototypes
 from classifier.svm import coordinate_ascent as rule
-from classifier.svm.assignment import Assignment, Memory, Problem, Solution
+from classifier.svm.assignment import Assignment, Problem, Solution, WarmStart
 from classifier.svm.coordinate_ascent import ArrayWeightStore, RuleState, is_rounding
 from classifier.svm.inputs import Inputs
 from classifier.svm.losses import best_rescaling, dual_gain, dual_objective, softmax_objective
 from classifier.svm.qp import check_separable
 
-# A sample's contest takes in at most this many new rivals a round.
-_CHALLENGERS = 9
+# A sample's active set takes in at most this many new rivals per round.
+_CANDIDATES = 9
 # Rounding must not decide between equal proximities, or arrays and networks would learn differently.
 _EQUAL = 1e-10
 
@@ -34,30 +34,30 @@ class Review(NamedTuple):
     best_gain: Floats  # how much nearer than the assigned prototype that one is
     violations: Floats  # how far its traces are from optimal, in proximity
     headroom: Floats  # how far the proximities may move before its traces must; 0 if they are free to move
-    challengers: Integers  # its nearest rivals that have no trace yet, or −1
+    candidates: Integers  # its nearest rivals that have no trace yet, or −1
     distances: Floats  # how far each is from needing one
 
     @classmethod
     def empty(cls, samples: int) -> Review:
         margins, gains, violations, headroom = np.empty((4, samples))
-        shape = (samples, _CHALLENGERS)
+        shape = (samples, _CANDIDATES)
         return cls(
             margins, np.empty(samples, np.intp), gains, violations, headroom, np.full(shape, -1), np.empty(shape)
         )
 
 
 def traces_matrix(state: RuleState) -> Any:
-    """The αₕₖ as a sparse array, one row a sample."""
-    shape = (len(state.prices), len(state.imbalance))
+    """The αₕₖ as a sparse array, one row per sample."""
+    shape = (len(state.penalties), len(state.imbalance))
     matrix = sp.csr_array((state.traces, state.neurons, state.starts), shape=shape, copy=True)
     matrix.eliminate_zeros()
     return matrix
 
 
-def contests_from(pushes: Any, own: Integers, prices: Floats) -> tuple[Integers, Integers, Floats]:
-    """`starts`, `neurons` and `traces`, from how hard each sample pushes each rival, cut back to its price."""
+def _active_sets(pushes: Any, own: Integers, penalties: Floats) -> tuple[Integers, Integers, Floats]:
+    """`starts`, `neurons` and `traces`, from how hard each sample pushes each rival, cut back to its penalty."""
     totals = pushes.sum(axis=1)
-    kept = np.where(totals > prices * (1 - _EQUAL), prices, totals)
+    kept = np.where(totals > penalties * (1 - _EQUAL), penalties, totals)
     share = np.repeat(np.divide(kept, totals, out=np.ones(len(own)), where=totals > 0), np.diff(pushes.indptr))
     firsts = pushes.indptr[:-1]
     starts = pushes.indptr + np.arange(len(own) + 1)
@@ -79,11 +79,13 @@ class SoftmaxReview(NamedTuple):
         return cls(margins, np.empty(samples, np.intp), gains, soft_margins, violations)
 
 
-def full_contests(pushes: Any, own: Integers, classes: Integers, prices: Floats) -> tuple[Integers, Integers, Floats]:
-    """As `contests_from`, with a place for every rival, since each has some probability of winning."""
+def _full_active_sets(
+    pushes: Any, own: Integers, classes: Integers, penalties: Floats
+) -> tuple[Integers, Integers, Floats]:
+    """As `_active_sets`, with a place for every rival, since each has some probability of winning."""
     samples, rivals = np.nonzero(classes != classes[own][:, None])
     starts = np.searchsorted(samples, np.arange(len(own) + 1))
-    return contests_from(sp.csr_array((pushes.toarray()[samples, rivals], rivals, starts), pushes.shape), own, prices)
+    return _active_sets(sp.csr_array((pushes.toarray()[samples, rivals], rivals, starts), pushes.shape), own, penalties)
 
 
 @compiled(inline="always")
@@ -103,21 +105,21 @@ def review_softmax(state: RuleState, classes: Integers, offset: int, proximities
     """As `review`."""
     for row in range(len(proximities)):
         k, scores = offset + row, proximities[row]
-        first, end, price = state.starts[k], state.starts[k + 1], state.prices[k]
+        first, end, penalty = state.starts[k], state.starts[k + 1], state.penalties[k]
         own_score = scores[state.neurons[first]]
         _review_own_class(classes, state.neurons[first], k, scores, found)
         top, total, divergence = scores.max(), 0.0, 0.0
         for entry in range(first + 1, end):
-            score, held = scores[state.neurons[entry]], -state.traces[entry] / price
+            score, held = scores[state.neurons[entry]], -state.traces[entry] / penalty
             total += np.exp(score - top)
             if held > 0:
                 divergence += held * (np.log(held) + own_score - score)
         found.margins[k] = own_score - top
         found.soft_margins[k] = own_score - top - np.log(total) if total else np.inf
-        pushed = state.traces[first] / price
+        pushed = state.traces[first] / penalty
         if pushed < 1:
             divergence += (1 - pushed) * np.log1p(-pushed)
-        found.violations[k] = price * (divergence + np.logaddexp(0.0, -found.soft_margins[k]))
+        found.violations[k] = penalty * (divergence + np.logaddexp(0.0, -found.soft_margins[k]))
 
 
 @compiled(nogil=True)
@@ -130,7 +132,7 @@ def review(state: RuleState, classes: Integers, offset: int, proximities: Floats
         _review_own_class(classes, state.neurons[first], k, scores, found)
 
         # Of the neurons whose traces have room, the lowest; a rival's score has the margin added.
-        own_has_room = state.traces[first] < state.prices[k]
+        own_has_room = state.traces[first] < state.penalties[k]
         lowest, with_room, top_rival = own_score if own_has_room else np.inf, int(own_has_room), -np.inf
         for entry in range(first + 1, end):
             if state.traces[entry] < 0:
@@ -139,7 +141,7 @@ def review(state: RuleState, classes: Integers, offset: int, proximities: Floats
                 scores[h] = -np.inf
                 with_room += 1
 
-        challengers, distances = found.challengers[k], found.distances[k]
+        candidates, distances = found.candidates[k], found.distances[k]
         distances[:] = np.inf
         farthest, top_idle = np.inf, -np.inf
         for h in range(len(scores)):
@@ -148,9 +150,9 @@ def review(state: RuleState, classes: Integers, offset: int, proximities: Floats
                 top_idle = max(top_idle, scores[h])
                 place = len(distances) - 1
                 while place > 0 and distance < distances[place - 1] - _EQUAL:
-                    challengers[place], distances[place] = challengers[place - 1], distances[place - 1]
+                    candidates[place], distances[place] = candidates[place - 1], distances[place - 1]
                     place -= 1
-                challengers[place], distances[place] = h, distance
+                candidates[place], distances[place] = h, distance
                 farthest = distances[-1] - _EQUAL
 
         top_rival = max(top_rival, top_idle)
@@ -162,8 +164,8 @@ def review(state: RuleState, classes: Integers, offset: int, proximities: Floats
 
 @compiled()
 def renewed(state: RuleState, found: Review, shown: Any, reach: float) -> tuple[Integers, Integers, Floats, Floats]:
-    """The contests' arrays, with the rivals that have a trace and, for samples to be shown, those within reach."""
-    most = len(state.neurons) + found.challengers.size
+    """The active sets' arrays, with the rivals that have a trace and, for samples to be shown, those within reach."""
+    most = len(state.neurons) + found.candidates.size
     starts, neurons = np.zeros(len(state.starts), np.intp), np.empty(most, np.intp)
     traces, last_steps = np.zeros(most), np.zeros(most)
     size = 0
@@ -180,9 +182,9 @@ def renewed(state: RuleState, found: Review, shown: Any, reach: float) -> tuple[
             last_steps[first:size] = 0
         if size == first + 1:
             traces[first] = 0  # what is left is rounding
-        for place in range(found.challengers.shape[1]):
+        for place in range(found.candidates.shape[1]):
             if shown[k] and found.distances[k, place] <= reach:
-                neurons[size] = found.challengers[k, place]
+                neurons[size] = found.candidates[k, place]
                 size += 1
         starts[k + 1] = size
     return starts, neurons[:size], traces[:size], last_steps[:size]
@@ -212,11 +214,11 @@ def _next_hinge_round(state: rule.RuleState, found: Review) -> tuple[rule.RuleSt
 
 
 def _next_softmax_round(state: rule.RuleState, found: SoftmaxReview) -> tuple[rule.RuleState, NDArray[np.bool_]]:
-    """Samples sit out if they are won so surely that they hardly move the weights, and add little to the gap."""
-    pushes = np.maximum(state.traces[state.starts[:-1]], state.prices * expit(-found.soft_margins))
+    """Samples are skipped if they are won so surely that they hardly move the weights, and add little to the gap."""
+    pushes = np.maximum(state.traces[state.starts[:-1]], state.penalties * expit(-found.soft_margins))
     influence = pushes * (state.squared_norms + state.bias_gain)
     shown = influence >= min(_LITTLE_INFLUENCE, _LITTLE_INFLUENCE * influence.mean())
-    shown |= found.violations > _LITTLE_VIOLATION * found.violations.mean() + 1e-15 * state.prices
+    shown |= found.violations > _LITTLE_VIOLATION * found.violations.mean() + 1e-15 * state.penalties
     state.last_steps[np.repeat(~shown, np.diff(state.starts))] = 0
     return state, shown
 
@@ -238,10 +240,10 @@ class HebbianTraining:
         self.history = History("presentations", "duality_gap", "delta", "nu")
         self.presentations = 0
         self._latest: Solution | None = None
-        self._wired: NDArray[np.bool_] | None = None
+        self._connected: NDArray[np.bool_] | None = None
         self._squared_norms = self.inputs.squared_norms(None)
 
-    def rounds(self, assignment: Assignment, earlier: Memory | None) -> Iterator[Solution]:
+    def rounds(self, assignment: Assignment, earlier: WarmStart | None) -> Iterator[Solution]:
         """Learn without end, yielding the best certified state at the start and after each round."""
         problem, store, own = self.problem, self.store, assignment.own
         state, first = self._resumed(assignment, earlier), self.presentations
@@ -253,11 +255,11 @@ class HebbianTraining:
             criterion = self.inputs.criterion(prototypes.weights, traces)
             soft_margins = found.soft_margins if state.softmax else None
             if soft_margins is None:
-                free = state.traces[state.starts[:-1]] < problem.prices
-                upper_bound, factor = best_rescaling(criterion, found.margins, free, problem.prices)
+                free = state.traces[state.starts[:-1]] < problem.penalties
+                upper_bound, factor = best_rescaling(criterion, found.margins, free, problem.penalties)
             else:
-                upper_bound, factor = softmax_objective(criterion, soft_margins, problem.prices), 1.0
-            dual = dual_objective(self.inputs, own, traces, problem.prices, assignment.wired, state.softmax)
+                upper_bound, factor = softmax_objective(criterion, soft_margins, problem.penalties), 1.0
+            dual = dual_objective(self.inputs, own, traces, problem.penalties, assignment.connected, state.softmax)
             lower_bound = max(lower_bound, dual)
             gap = max(0.0, 1 - lower_bound / upper_bound) if upper_bound > 0 else 0.0
             delta = float(np.abs(state.last_steps).max())
@@ -273,7 +275,7 @@ class HebbianTraining:
             if not separable and done > _EPOCHS_BEFORE_DOUBT * len(own):
                 check_separable(problem, assignment)
                 separable = True
-            before, gain = lagrangian, dual_gain(state.starts, state.traces, problem.prices, state.softmax)
+            before, gain = lagrangian, dual_gain(state.starts, state.traces, problem.penalties, state.softmax)
             lagrangian = gain - criterion / 2 + float(prototypes.biases @ state.imbalance)
             longest_run = rule.next_longest_run(state, lagrangian < before - 1e-12 * abs(before))
             state = state._replace(longest_run=longest_run, drift=np.zeros_like(state.drift))
@@ -282,23 +284,23 @@ class HebbianTraining:
             store.present(state, order)
             self.presentations += order.size
 
-    def solve(self, budget: Budget, assignment: Assignment, earlier: Memory | None, tol: float) -> Solution:
+    def solve(self, budget: Budget, assignment: Assignment, earlier: WarmStart | None, tol: float) -> Solution:
         """The first round that reaches this duality gap, or spends the budget."""
         return next(
             s for s in self.rounds(assignment, earlier) if s.duality_gap <= tol or budget.is_spent(s.iterations)
         )
 
     def _reviewed(self, state: rule.RuleState, classes: Integers) -> Any:
-        found: Any = (SoftmaxReview if state.softmax else Review).empty(len(state.prices))
+        found: Any = (SoftmaxReview if state.softmax else Review).empty(len(state.penalties))
         offset = 0
         for proximities in self.store.proximities():
             (review_softmax if state.softmax else review)(state, classes, offset, proximities, found)
             offset += len(proximities)
         return found
 
-    def _resumed(self, assignment: Assignment, earlier: Memory | None) -> rule.RuleState:
+    def _resumed(self, assignment: Assignment, earlier: WarmStart | None) -> rule.RuleState:
         """Teach afresh the traces of the earlier solution, each sample's own trace now on its new prototype."""
-        own, classes, origins, wired = assignment
+        own, classes, origins, connected = assignment
         pushes: Any = sp.csr_array((len(own), len(classes)))
         biases: Floats = np.zeros(len(classes))
         if earlier is not None:
@@ -309,21 +311,21 @@ class HebbianTraining:
             pushes.eliminate_zeros()
             biases = np.where(inherits, earlier.prototypes.translated(-self.centre).biases[origins], 0.0)
         self.history.follow(origins, earlier is not None and earlier is self._latest)
-        if wired is not None or self._wired is not None:
-            self._wired, self._squared_norms = wired, self.inputs.squared_norms(wired)
-        prices, softmax = self.problem.prices, self.problem.loss == "softmax"
+        if connected is not None or self._connected is not None:
+            self._connected, self._squared_norms = connected, self.inputs.squared_norms(connected)
+        penalties, softmax = self.problem.penalties, self.problem.loss == "softmax"
         if softmax:
-            starts, neurons, traces = full_contests(pushes, own, classes, prices)
-            bias_gain = rule.softmax_bias_gain(self._squared_norms, prices, classes[own])
+            starts, neurons, traces = _full_active_sets(pushes, own, classes, penalties)
+            bias_gain = rule.softmax_bias_gain(self._squared_norms, penalties, classes[own])
         else:
-            starts, neurons, traces = contests_from(pushes, own, prices)
-            bias_gain = rule.bias_gain(self._squared_norms, prices)
+            starts, neurons, traces = _active_sets(pushes, own, penalties)
+            bias_gain = rule.bias_gain(self._squared_norms, penalties)
         imbalance = np.bincount(neurons, traces, len(classes)).astype(np.float64)
         state = rule.RuleState(
-            starts, neurons, traces, np.zeros(len(traces)), prices, self._squared_norms,
+            starts, neurons, traces, np.zeros(len(traces)), penalties, self._squared_norms,
             bias_gain, imbalance, np.zeros(2), np.inf, np.zeros(len(classes)), np.inf, softmax,
         )  # fmt: skip
-        self.store.reset(len(classes), wired)
+        self.store.reset(len(classes), connected)
         self.store.teach(-traces_matrix(state), -biases)
         return state
 

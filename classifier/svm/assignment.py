@@ -22,11 +22,11 @@ _REASSIGNMENT_GAIN = 1e-6
 
 @dataclass(frozen=True)
 class Problem:
-    """Distinct samples, their class indices, and the price Cₖ of each one's slack."""
+    """Distinct samples, their class indices, and the penalty Cₖ on each one's slack."""
 
     source: Samples  # the whole calibration set, in its own type
     y: Integers
-    prices: Floats
+    penalties: Floats
     rows: Integers  # where each stands in `source`
     loss: str = "hinge"
 
@@ -36,14 +36,14 @@ class Problem:
 
     @property
     def is_hard(self) -> bool:
-        return bool(np.isinf(self.prices[0]))
+        return bool(np.isinf(self.penalties[0]))
 
 
 class Assignment(NamedTuple):
     own: Integers  # each sample's prototype
     classes: Integers  # each prototype's class, ascending
     origins: Integers  # the prototype of the solution before that each continues, or −1
-    wired: NDArray[np.bool_] | None = None  # the synapses that exist, if not all
+    connected: NDArray[np.bool_] | None = None  # the synapses that exist, if not all
 
     def moved(self, own: Integers, classes: Integers, origins: Integers) -> Assignment:
         """Samples go to `own` among candidate prototypes; those left without a sample are deleted."""
@@ -51,23 +51,23 @@ class Assignment(NamedTuple):
         kept = used[np.argsort(classes[used], kind="stable")]
         new_index = np.zeros(len(classes), dtype=np.intp)
         new_index[kept] = np.arange(len(kept))
-        wired = None if self.wired is None else self.wired[origins[kept]]
-        return Assignment(new_index[own], classes[kept], origins[kept], wired)
+        connected = None if self.connected is None else self.connected[origins[kept]]
+        return Assignment(new_index[own], classes[kept], origins[kept], connected)
 
 
 @dataclass(frozen=True)
-class Memory:
+class WarmStart:
     """What a solver can resume from."""
 
     prototypes: Prototypes
-    multipliers: Any  # the αₕₖ of appendix C: a sparse array, one row a sample
+    multipliers: Any  # the αₕₖ of appendix C: a sparse array, one row per sample
 
 
-Start = tuple[Assignment, Memory | None]
+Start = tuple[Assignment, WarmStart | None]
 
 
 @dataclass(frozen=True)
-class Solution(Memory):
+class Solution(WarmStart):
     """A solver's prototypes for one assignment, with the relative duality gap that certifies them."""
 
     margins: Floats  # of each sample's assigned prototype
@@ -127,7 +127,7 @@ class DistinctSamples(NamedTuple):
 
 
 # From an assignment, the solution to start from and a tolerance, to a solution.
-Solver = Callable[[Assignment, Memory | None, float], Solution]
+Solver = Callable[[Assignment, WarmStart | None, float], Solution]
 
 _MOST_REASSIGNMENTS = 300
 # Large problems get fewer: samples × prototypes × reassignments stays below this, or there are two.
@@ -211,12 +211,16 @@ class Search:
     def prune(self, synapses: int) -> None:
         """Halve each neuron's synapses, weakest first and with learning in between, until `synapses` are left."""
         while True:
-            strengths, wired = np.abs(self.solution.prototypes.weights), self.assignment.wired
-            present = strengths.shape[1] if wired is None else int(wired.sum(axis=1).max())
+            strengths, connected = np.abs(self.solution.prototypes.weights), self.assignment.connected
+            present = strengths.shape[1] if connected is None else int(connected.sum(axis=1).max())
             if present <= synapses:
                 return
             keep = synapses if self.is_spent else max(synapses, present // 2)
-            strongest = np.argsort(-strengths if wired is None else np.where(wired, -strengths, 1), kind="stable")
-            wired = np.zeros(strengths.shape, dtype=bool)
-            np.put_along_axis(wired, strongest[:, :keep], True, axis=1)
-            self.solve(self.assignment._replace(origins=np.arange(len(wired)), wired=wired), _ROUGH_GAP / 10)
+            strongest = np.argsort(
+                -strengths if connected is None else np.where(connected, -strengths, 1), kind="stable"
+            )
+            connected = np.zeros(strengths.shape, dtype=bool)
+            np.put_along_axis(connected, strongest[:, :keep], True, axis=1)
+            self.solve(
+                self.assignment._replace(origins=np.arange(len(connected)), connected=connected), _ROUGH_GAP / 10
+            )

@@ -35,32 +35,32 @@ _CYCLES_SINCE_RESTART, _AGREEMENT = 0, 1
 class RuleState(NamedTuple):
     """All that the rule remembers, apart from the weights and biases.
 
-    Sample k's contest is the entries starts[k]:starts[k + 1] of the next three arrays, its own prototype first.
+    Sample k's active set is the entries starts[k]:starts[k + 1] of the next three arrays, its own prototype first.
     """
 
     starts: Integers
     neurons: Integers
-    traces: Floats  # αₕₖ: from 0 to the price for the own prototype, at most 0 for rivals, 0 in sum
+    traces: Floats  # αₕₖ: from 0 to the penalty for the own prototype, at most 0 for rivals, 0 in sum
     last_steps: Floats  # what each trace gained in its latest cycle
-    prices: Floats  # each sample's C
+    penalties: Floats  # each sample's C
     squared_norms: Floats  # ‖xₖ‖²
     bias_gain: float  # B: the bias moves by Bδ
     imbalance: Floats  # Σₖαₕₖ
     momentum: Floats
     longest_run: float  # of cycles without a restart of the momentum
     drift: Floats  # how far `close_cycle` has moved each bias in this round
-    most_drift: float  # beyond this, samples that sit the round out would have had a say
+    most_drift: float  # beyond this, samples that the round skips would have had to be shown
     softmax: bool
 
 
-def bias_gain(squared_norms: Floats, prices: Floats) -> float:
+def bias_gain(squared_norms: Floats, penalties: Floats) -> float:
     """Small enough not to drown the inputs, large enough that traces capped at C can move the biases."""
-    return 0.1 * float(squared_norms.mean()) + 1 / float(prices.sum()) or 1.0
+    return 0.1 * float(squared_norms.mean()) + 1 / float(penalties.sum()) or 1.0
 
 
-def softmax_bias_gain(squared_norms: Floats, prices: Floats, y: Integers) -> float:
+def softmax_bias_gain(squared_norms: Floats, penalties: Floats, y: Integers) -> float:
     """A neuron that seldom wins needs a large bias, which only its own few samples can teach."""
-    return bias_gain(squared_norms, prices) + _RARE_CLASS_GAIN / float(np.bincount(y, prices).min())
+    return bias_gain(squared_norms, penalties) + _RARE_CLASS_GAIN / float(np.bincount(y, penalties).min())
 
 
 def next_longest_run(state: RuleState, lost_ground: bool) -> float:
@@ -72,7 +72,7 @@ def next_longest_run(state: RuleState, lost_ground: bool) -> float:
 
 
 def schedule(samples: Integers, cycles: int, rng: np.random.Generator) -> Integers:
-    """The order of presentation, one row a pass."""
+    """The order of presentation, one row per pass."""
     orders = rng.permuted(np.tile(samples, (cycles, 1)), axis=1)
     return np.stack([orders, orders, orders[:, ::-1]], axis=1).reshape(cycles * PASSES, -1)
 
@@ -94,26 +94,26 @@ def is_rounding(state: RuleState, k: int, step: float) -> bool:
 
 @compiled(inline="always")
 def replay(state: RuleState, k: int, delta: Floats) -> None:
-    """Fill `delta`, for each neuron of the sample's contest, with a share of its last step."""
+    """Fill `delta`, for each neuron of the sample's active set, with a share of its last step."""
     first, end = state.starts[k], state.starts[k + 1]
     traces, last_steps = state.traces, state.last_steps
     share = state.momentum[_CYCLES_SINCE_RESTART] / (state.momentum[_CYCLES_SINCE_RESTART] + 3)
     for entry in range(first, end):
-        room = (state.prices[k] if entry == first else 0.0) - traces[entry]
+        room = (state.penalties[k] if entry == first else 0.0) - traces[entry]
         if room == 0 and is_rounding(state, k, last_steps[entry]):
             last_steps[entry] = 0.0
         elif share * last_steps[entry] > room:
             share = room / last_steps[entry]
     for entry in range(first, end):
         last_steps[entry] *= share
-        traces[entry] = min(traces[entry] + last_steps[entry], state.prices[k] if entry == first else 0.0)
+        traces[entry] = min(traces[entry] + last_steps[entry], state.penalties[k] if entry == first else 0.0)
         delta[entry - first] = -last_steps[entry]
         state.imbalance[state.neurons[entry]] += last_steps[entry]
 
 
 @compiled(inline="always")
 def correct(state: RuleState, k: int, delta: Floats) -> None:
-    """Turn `delta`, which holds the proximities of the sample's contest, into their δ."""
+    """Turn `delta`, which holds the proximities of the sample's active set, into their δ."""
     if state.softmax:
         _correct_softmax(state, k, delta)
     else:
@@ -123,7 +123,7 @@ def correct(state: RuleState, k: int, delta: Floats) -> None:
 @compiled(inline="always")
 def _correct_hinge(state: RuleState, k: int, delta: Floats) -> None:
     first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
-    traces, price = state.traces, state.prices[k]
+    traces, penalty = state.traces, state.penalties[k]
     curvature = state.squared_norms[k] + state.bias_gain
     # How far each rival would be into the margin had this sample taught nothing.
     own = delta[0] - curvature * traces[first]
@@ -140,12 +140,12 @@ def _correct_hinge(state: RuleState, k: int, delta: Floats) -> None:
         if now_above >= above or now_above == 0:
             break
         above = now_above
-        level = max(total / (above + 1), (total - curvature * price) / above)
-    capped = level > curvature * price
+        level = max(total / (above + 1), (total - curvature * penalty) / above)
+    capped = level > curvature * penalty
     pushed = 0.0
     for place in range(count - 1, -1, -1):
         entry = first + place
-        trace = min(0.0, level - delta[place]) / curvature if place else price if capped else min(pushed, price)
+        trace = min(0.0, level - delta[place]) / curvature if place else penalty if capped else min(pushed, penalty)
         pushed -= trace
         delta[place] = _move_trace(state, k, entry, trace)
 
@@ -157,7 +157,7 @@ def _correct_softmax(state: RuleState, k: int, delta: Floats) -> None:
     Each δ is damped so that it cannot pass its own optimum, and so every step raises the dual objective.
     """
     first, count = state.starts[k], state.starts[k + 1] - state.starts[k]
-    traces, price = state.traces, state.prices[k]
+    traces, penalty = state.traces, state.penalties[k]
     curvature = state.squared_norms[k] + state.bias_gain
     top, total = delta[0], 0.0
     for place in range(1, count):
@@ -166,14 +166,14 @@ def _correct_softmax(state: RuleState, k: int, delta: Floats) -> None:
         delta[place] = np.exp(delta[place] - top)
         total += delta[place]
     # Probabilities are in units of C. One gain on them all makes the damped steps nearly cancel.
-    gain, all_held, all_wanted = price / total, 0.0, 0.0
+    gain, all_held, all_wanted = penalty / total, 0.0, 0.0
     for place in range(count):
-        held = (0.0 if place else price) - traces[first + place]
+        held = (0.0 if place else penalty) - traces[first + place]
         damping = 1 / (1 + curvature * max(gain * delta[place], held))
         all_held, all_wanted = all_held + damping * held, all_wanted + damping * delta[place]
     gain, depression, potentiation = all_held / all_wanted, 0.0, 0.0
     for place in range(count):
-        held, wanted = (0.0 if place else price) - traces[first + place], gain * delta[place]
+        held, wanted = (0.0 if place else penalty) - traces[first + place], gain * delta[place]
         delta[place] = (wanted - held) / (1 + curvature * max(wanted, held))
         depression, potentiation = depression + max(delta[place], 0.0), potentiation + max(-delta[place], 0.0)
     # The larger side is cut back, so that they cancel exactly.
@@ -181,7 +181,7 @@ def _correct_softmax(state: RuleState, k: int, delta: Floats) -> None:
     down, up = (both / depression, both / potentiation) if both > 0 else (0.0, 0.0)
     for place in range(count - 1, -1, -1):
         step = delta[place] * (down if delta[place] > 0 else up)
-        trace = min(0.0, traces[first + place] - step) if place else min(pushed, price)
+        trace = min(0.0, traces[first + place] - step) if place else min(pushed, penalty)
         pushed -= trace
         delta[place] = _move_trace(state, k, first + place, trace)
 
@@ -218,7 +218,7 @@ def close_cycle(state: RuleState) -> Floats:
     return nu
 
 
-# Bounds the time spent in compiled code, where Ctrl-C is not heard.
+# Bounds the time spent in compiled code, which Ctrl-C cannot interrupt.
 _PRODUCTS_PER_CALL = 3 * 10**8
 
 
@@ -229,11 +229,11 @@ class ArrayWeightStore:
         self.inputs = inputs
         self.reset(0)
 
-    def reset(self, neurons: int, wired: NDArray[np.bool_] | None = None) -> None:
-        self.weights, self.biases, self.wired = np.zeros((neurons, self.inputs.width)), np.zeros(neurons), wired
+    def reset(self, neurons: int, connected: NDArray[np.bool_] | None = None) -> None:
+        self.weights, self.biases, self.connected = np.zeros((neurons, self.inputs.width)), np.zeros(neurons), connected
 
     def teach(self, delta: Any, nu: Floats) -> None:
-        self.weights -= self.inputs.summed(delta, self.wired)
+        self.weights -= self.inputs.summed(delta, self.connected)
         self.biases -= nu
 
     def present(self, state: RuleState, order: Integers) -> None:
@@ -241,7 +241,7 @@ class ArrayWeightStore:
         products = self.inputs.mean_length * int(np.diff(state.starts).max()) + 100
         for piece in range(0, order.size, stride := max(1, _PRODUCTS_PER_CALL // products)):
             end = min(piece + stride, order.size)
-            _present(state, order, piece, end, rows, columns, is_gram, self.weights, self.biases, self.wired)
+            _present(state, order, piece, end, rows, columns, is_gram, self.weights, self.biases, self.connected)
 
     def proximities(self) -> Iterator[Floats]:
         if self.inputs.is_gram:
@@ -264,7 +264,7 @@ def _present(
     is_gram: bool,
     weights: Floats,
     biases: Floats,
-    wired: NDArray[np.bool_] | None,
+    connected: NDArray[np.bool_] | None,
 ) -> None:
     """Presentations begin:end of `order`. Numba compiles the branches on None away."""
     x, delta = np.empty(weights.shape[1]), np.empty(len(biases))
@@ -292,7 +292,7 @@ def _present(
                 biases[h] -= nu_for(state, step)
                 for i in range(length):
                     j = i if columns is None else columns[offset + i]
-                    weights[h, j] -= step * x[i] if wired is None else step * x[i] * wired[h, j]
+                    weights[h, j] -= step * x[i] if connected is None else step * x[i] * connected[h, j]
 
         position += 1
         if position == order.shape[1]:

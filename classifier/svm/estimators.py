@@ -22,17 +22,17 @@ from classifier.prototypes import Prototypes, fitted_temperature, probabilities
 from classifier.svm.active_set import HebbianTraining
 from classifier.svm.assignment import (
     DistinctSamples,
-    Memory,
     Problem,
     Search,
     Solver,
     Start,
+    WarmStart,
     first_assignment,
     interim_gap,
 )
 from classifier.svm.losses import objective, softmax_objective
 from classifier.svm.newton import solve_softmax
-from classifier.svm.qp import solve_programme
+from classifier.svm.qp import solve_hinge
 from classifier.svm.selection import Choice, Ties, choose, find_ties, names_one_class
 from classifier.validation import check_choice, check_count, check_memory, check_positive, random_generator
 
@@ -42,7 +42,7 @@ _ROUGH_GAPS, _ROUGH_EPOCHS = {"hinge": 1e-2, "softmax": 1e-5}, 1000
 # C times the inputs' variance, for a margin that is nearly hard.
 _STIFF = 1000.0
 _NUMBERS_PER_TRACE = 12
-# The default ceiling on growth: one prototype for this many samples, but at least this many a class.
+# The default ceiling on growth: one prototype for this many samples, but at least this many per class.
 _SAMPLES_PER_PROTOTYPE, _PROTOTYPES_PER_CLASS = 20, 4
 
 
@@ -119,7 +119,7 @@ class MarginClassifier(AdaptiveClassifier):
 
     @property
     def dual_coef_(self) -> Floats:
-        """The αₕₖ of appendix C, one row a sample. Columns sum to 0, and `dual_coef_.T @ X` tends to `weights_`."""
+        """The αₕₖ of appendix C, one row per sample. Columns sum to 0, and `dual_coef_.T @ X` tends to `weights_`."""
         if hasattr(self, "prototypes_") and not hasattr(self, "multipliers_"):
             raise AttributeError(
                 "dual_coef_ has a row for each sample, so a file holds it only with keep_samples=True."
@@ -166,17 +166,17 @@ class MarginClassifier(AdaptiveClassifier):
 
         solution = search.solution
         # Centring would give every neuron the synapses of all the others.
-        prototypes = solution.prototypes.centred() if search.assignment.wired is None else solution.prototypes
+        prototypes = solution.prototypes.centred() if search.assignment.connected is None else solution.prototypes
         self.temperature_: float | None = temperature
         if solution.soft_margins is None:
             margins = solution.margins + solution.best_gain
             feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
-            self.objective_ = objective(prototypes.criterion, margins, problem.prices) if feasible else np.inf
+            self.objective_ = objective(prototypes.criterion, margins, problem.penalties) if feasible else np.inf
             scores = prototypes.by_class(problem.samples(rows))
             self.temperature_ = fitted_temperature(scores, problem.y[rows], samples.weights[rows])
         else:
             margins = solution.soft_margins + solution.best_gain
-            self.objective_ = softmax_objective(prototypes.criterion, margins, problem.prices)
+            self.objective_ = softmax_objective(prototypes.criterion, margins, problem.penalties)
         self.C_: float = C
         self.loss_: str = problem.loss
         self.assignment_: Integers = (membership @ (search.assignment.own + 1)).astype(np.intp) - 1
@@ -286,7 +286,9 @@ class MarginClassifier(AdaptiveClassifier):
         # The first assignment knew nothing of the other classes; a nearly hard margin may find one that works.
         X = problem.samples()
         variance = float((X * X).mean(axis=0).sum() - np.square(X.mean(axis=0)).sum()) or 1.0
-        stiff = searched(replace(problem, prices=np.full(len(problem.y), _STIFF / variance)), (start[0], None), grows)
+        stiff = searched(
+            replace(problem, penalties=np.full(len(problem.y), _STIFF / variance)), (start[0], None), grows
+        )
         return searched(
             problem, (stiff.assignment._replace(origins=np.full(len(stiff.assignment.classes), -1)), None), False
         )
@@ -334,7 +336,7 @@ class MarginClassifier(AdaptiveClassifier):
             np.append(np.arange(len(former.classes)), fresh.origins),
         )
         multipliers = membership[: len(earlier.rows)].T @ self.multipliers_[earlier.rows]
-        return assignment, Memory(former, sp.csr_array(multipliers))
+        return assignment, WarmStart(former, sp.csr_array(multipliers))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -345,7 +347,7 @@ class MarginClassifier(AdaptiveClassifier):
 class HebbianClassifier(MarginClassifier):
     """Minimise ½Σ‖aₕ‖² + C·Σ(loss) by local Hebbian steps (eq. 6) that converge to the optimum.
 
-    Features of very different scales slow it down. With several prototypes a class, or few synapses, the problem is
+    Features of very different scales slow it down. With several prototypes per class, or few synapses, the problem is
     not convex, and the gap holds only for the assignment and the synapses that it ended with.
 
     Parameters
@@ -357,19 +359,19 @@ class HebbianClassifier(MarginClassifier):
         The slack ξₖ of eq. 5, or −log of the probability that the sample's own prototype wins. Beside a number for C,
         "auto" is the hinge, unless the classes overlap so much that its optimum collapses.
     n_prototypes : int or "auto"
-        Prototypes a class to start with; "auto" starts with one and splits them while that removes mistakes.
+        Prototypes per class to start with; "auto" starts with one and splits them while that removes mistakes.
         One that loses all its samples to the others is deleted.
     max_prototypes : int or None
-        The ceiling on all prototypes under "auto". By default one for 20 samples, and at least 4 a class; for a
+        The ceiling on all prototypes under "auto". By default one for 20 samples, and at least 4 per class; for a
         hard margin, about 1,000.
     n_synapses : int or None
-        Keep this many synapses a neuron, by pruning the weakest as it learns. The weights are then not centred.
+        Keep this many synapses per neuron, by pruning the weakest as it learns. The weights are then not centred.
     class_weight : dict, "balanced" or None
         Multiplies each class's loss.
     tol : float
         Stop at this relative duality gap.
     max_iter : int
-        Stop, with a warning, after about this many epochs of one presentation a sample.
+        Stop, with a warning, after about this many epochs of one presentation per sample.
     max_seconds : float or None
         Stop, with a warning, at the end of the first round after this time.
     random_state : int, RandomState or None
@@ -444,7 +446,7 @@ _NEWTON_GAP = 1e-14
 class ExactClassifier(MarginClassifier):
     """Minimise ½Σ‖aₕ‖² + C·Σ(loss): the hinge of eq. 5 with a QP solver, and the soft-max by Newton's method.
 
-    It shares no iteration with the Hebbian rules. With several prototypes a class the problem is not
+    It shares no iteration with the Hebbian rules. With several prototypes per class the problem is not
     convex, and the result is exact for `assignment_` only.
 
     Parameters
@@ -483,6 +485,6 @@ class ExactClassifier(MarginClassifier):
         def solver_for(problem: Problem) -> Solver:
             if problem.loss == "softmax":
                 return lambda assignment, earlier, tol: solve_softmax(problem, assignment, earlier, _NEWTON_GAP)
-            return lambda assignment, earlier, tol: solve_programme(problem, assignment)
+            return lambda assignment, earlier, tol: solve_hinge(problem, assignment)
 
         return self._run(problem, start, solver_for, budget, _TOLERANCE)

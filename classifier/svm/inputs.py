@@ -1,4 +1,4 @@
-"""The samples as the convergent rule hears them: centred as they are read, so that no copy is ever made."""
+"""The samples as the convergent rule reads them: centred on the way, so that no copy is ever made."""
 
 from __future__ import annotations
 
@@ -55,12 +55,12 @@ class Inputs:
             else:
                 yield self._sparse[first : first + stride].astype(np.float64, copy=False)
 
-    def summed(self, coefficients: Any, wired: NDArray[np.bool_] | None) -> Floats:
+    def summed(self, coefficients: Any, connected: NDArray[np.bool_] | None) -> Floats:
         """Σₖcₖₕxₖ for each neuron h, on the synapses that exist. The coefficients are a sparse array."""
         by_sample, total = sp.csr_array(coefficients), np.zeros((coefficients.shape[1], self.width))
         starts, neurons = by_sample.indptr.astype(np.intp), by_sample.indices.astype(np.intp)
         _add_all(self.rows, self.columns, starts, neurons, by_sample.data.astype(np.float64), total)
-        return total if wired is None else total * wired
+        return total if connected is None else total * connected
 
     def criterion(self, sums: Floats, coefficients: Any) -> float:
         """Σ‖aₕ‖², where `sums` is `summed(coefficients)`."""
@@ -73,10 +73,10 @@ class Inputs:
         variance = square - float(mean @ mean)
         return variance if variance > 1e-12 * square else 0.0
 
-    def squared_norms(self, wired: NDArray[np.bool_] | None) -> Floats:
-        """‖xₖ‖² as the neuron that hears most of it has it."""
-        hears = np.ones((self.width, 1)) if wired is None else wired.T.astype(np.float64)
-        return np.concatenate([(chunk * chunk @ hears).max(axis=1) for chunk in self.chunks(hears.shape[1])])
+    def squared_norms(self, connected: NDArray[np.bool_] | None) -> Floats:
+        """‖xₖ‖² over one neuron's synapses, for the neuron where that is largest."""
+        synapses = np.ones((self.width, 1)) if connected is None else connected.T.astype(np.float64)
+        return np.concatenate([(chunk * chunk @ synapses).max(axis=1) for chunk in self.chunks(synapses.shape[1])])
 
 
 class GramInputs(Inputs):
@@ -92,7 +92,7 @@ class GramInputs(Inputs):
     def criterion(self, sums: Floats, coefficients: Any) -> float:
         return float(coefficients.multiply(sums.T).sum())
 
-    def squared_norms(self, wired: NDArray[np.bool_] | None) -> Floats:
+    def squared_norms(self, connected: NDArray[np.bool_] | None) -> Floats:
         return np.maximum(0, self._diagonal - self.centre - self.rows.shifts)
 
 

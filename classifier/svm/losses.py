@@ -13,47 +13,56 @@ from classifier.svm.inputs import Inputs
 _LEAST_PROBABILITY = 1e-300
 
 
-def best_rescaling(criterion: float, margins: Floats, free: NDArray[np.bool_], prices: Floats) -> tuple[float, float]:
+def best_rescaling(
+    criterion: float, margins: Floats, free: NDArray[np.bool_], penalties: Floats
+) -> tuple[float, float]:
     """The upper bound, and the factor on the weights that gives it.
 
     `free` marks the margins that should be at least 1 at the optimum. Lifting them there is what makes
-    a hard margin feasible, and it spares a large C the price of rounding errors.
+    a hard margin feasible, and it spares a large C the cost of rounding errors.
     """
     least = float(margins.min(where=free, initial=np.inf))
-    candidates = [(objective(criterion, margins, prices) if np.isfinite(prices[0]) or least >= 1 else np.inf, 1.0)]
+    candidates = [
+        (objective(criterion, margins, penalties) if np.isfinite(penalties[0]) or least >= 1 else np.inf, 1.0)
+    ]
     if 1e-100 < least < np.inf:
-        candidates.append((objective(criterion / least**2, margins / least, prices), 1 / least))
+        candidates.append((objective(criterion / least**2, margins / least, penalties), 1 / least))
     return min(candidates)
 
 
 def dual_objective(
-    inputs: Inputs, own: Integers, traces: Any, prices: Floats, wired: NDArray[np.bool_] | None, softmax: bool = False
+    inputs: Inputs,
+    own: Integers,
+    traces: Any,
+    penalties: Floats,
+    connected: NDArray[np.bool_] | None,
+    softmax: bool = False,
 ) -> float:
     """The lower bound `dual_gain` − ½Σₕ‖Σₖαₕₖxₖ‖², after cutting the traces back until Σₖαₕₖ = 0."""
     balanced = traces.copy()
     starts, neurons = traces.indptr.astype(np.intp), traces.indices.astype(np.intp)
-    _balance(starts, neurons, balanced.data, own, prices, traces.shape[1])
-    gain = dual_gain(starts, balanced.data, prices, softmax)
-    return gain - inputs.criterion(inputs.summed(balanced, wired), balanced) / 2
+    _balance(starts, neurons, balanced.data, own, penalties, traces.shape[1])
+    gain = dual_gain(starts, balanced.data, penalties, softmax)
+    return gain - inputs.criterion(inputs.summed(balanced, connected), balanced) / 2
 
 
 @compiled()
-def dual_gain(starts: Integers, traces: Floats, prices: Floats, softmax: bool) -> float:
+def dual_gain(starts: Integers, traces: Floats, penalties: Floats, softmax: bool) -> float:
     """Σₖα(own)ₖ or, under the soft-max, ΣCₖ × the entropy of the probabilities for which the traces stand."""
     gain = 0.0
-    for k in range(len(prices)):
+    for k in range(len(penalties)):
         pushed = 0.0
         for trace in traces[starts[k] : starts[k + 1]]:
             if trace < 0:
                 pushed -= trace
-                gain += trace * np.log(max(-trace / prices[k], _LEAST_PROBABILITY)) if softmax else -trace
-        if softmax and pushed < prices[k]:
-            gain -= (prices[k] - pushed) * np.log1p(-pushed / prices[k])
+                gain += trace * np.log(max(-trace / penalties[k], _LEAST_PROBABILITY)) if softmax else -trace
+        if softmax and pushed < penalties[k]:
+            gain -= (penalties[k] - pushed) * np.log1p(-pushed / penalties[k])
     return gain
 
 
 @compiled()
-def _balance(starts: Integers, neurons: Integers, traces: Floats, own: Integers, prices: Floats, count: int) -> None:
+def _balance(starts: Integers, neurons: Integers, traces: Floats, own: Integers, penalties: Floats, count: int) -> None:
     """Weaken the pushes on rivals until each neuron gives as much as it gets, and make each own trace their sum."""
     flow = np.zeros((count, count))
     for k in range(len(own)):
@@ -61,7 +70,7 @@ def _balance(starts: Integers, neurons: Integers, traces: Floats, own: Integers,
         for entry in range(starts[k], starts[k + 1]):
             pushed -= min(traces[entry], 0.0)
             has_own |= neurons[entry] == own[k]
-        share = 0.0 if not has_own else prices[k] / pushed if pushed > prices[k] else 1.0
+        share = 0.0 if not has_own else penalties[k] / pushed if pushed > penalties[k] else 1.0
         for entry in range(starts[k], starts[k + 1]):
             traces[entry] = 0.0 if neurons[entry] == own[k] else share * min(traces[entry], 0.0)
             flow[own[k], neurons[entry]] -= traces[entry]
@@ -116,11 +125,11 @@ def _circulation(flow: Floats) -> Floats:
     return flow
 
 
-def objective(criterion: float, margins: Floats, prices: Floats) -> float:
+def objective(criterion: float, margins: Floats, penalties: Floats) -> float:
     """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
-    return criterion / 2 + (float(prices @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(prices[0]) else 0.0)
+    return criterion / 2 + (float(penalties @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(penalties[0]) else 0.0)
 
 
-def softmax_objective(criterion: float, soft_margins: Floats, prices: Floats) -> float:
+def softmax_objective(criterion: float, soft_margins: Floats, penalties: Floats) -> float:
     """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
-    return criterion / 2 + float(prices @ np.logaddexp(0.0, -soft_margins))
+    return criterion / 2 + float(penalties @ np.logaddexp(0.0, -soft_margins))

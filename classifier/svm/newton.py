@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from classifier.arrays import Floats
 from classifier.prototypes import Prototypes
-from classifier.svm.assignment import Assignment, Memory, Problem, Solution
+from classifier.svm.assignment import Assignment, Problem, Solution, WarmStart
 from classifier.svm.inputs import Inputs
 from classifier.svm.losses import dual_objective, softmax_objective
 from classifier.validation import check_memory
@@ -25,11 +25,11 @@ class _Objective:
     def __init__(self, problem: Problem, assignment: Assignment, centre: Floats) -> None:
         X, ones = problem.samples(), np.ones((len(problem.y), 1))
         self.X = sp.hstack([X, ones], format="csr") if sp.issparse(X) else np.hstack([X - centre, ones])
-        self.prices, self.own = problem.prices, (assignment.own, np.arange(len(problem.y)))
+        self.penalties, self.own = problem.penalties, (assignment.own, np.arange(len(problem.y)))
         self.same_class = assignment.classes[:, None] == problem.y
         self.penalised = np.append(np.ones(X.shape[1]), 0.0)[:, None]
         # Only the biases' differences matter, so pulling their sum to 0 costs nothing.
-        self.pull = min(1.0, float(self.prices.sum())) / len(assignment.classes)
+        self.pull = min(1.0, float(self.penalties.sum())) / len(assignment.classes)
 
     def move_to(self, z: Floats) -> float:
         self.z, self.proximities = z, self._proximities(z)
@@ -42,20 +42,20 @@ class _Objective:
         self.losing = expit(-self.soft_margins)
         self.probabilities = shares * (self.losing / totals)
         self.probabilities[self.own] = 1 - self.losing
-        return softmax_objective(float(np.vdot(z[:-1], z[:-1])), self.soft_margins, self.prices)
+        return softmax_objective(float(np.vdot(z[:-1], z[:-1])), self.soft_margins, self.penalties)
 
     def multipliers(self) -> Floats:
         """αₕₖ = Cₖ(tₕₖ − pₕₖ)."""
         errors = -self.probabilities
         errors[self.own] = self.losing
-        return errors * self.prices
+        return errors * self.penalties
 
     def gradient(self) -> Floats:
         return self.penalised * self.z - self._summed(self.multipliers())
 
     def newton_step(self, gradient: Floats, tol: float) -> Floats:
         """By conjugate gradients, to this relative residual."""
-        weighted, shape = self.probabilities * self.prices, gradient.shape
+        weighted, shape = self.probabilities * self.penalties, gradient.shape
         variances = weighted * (1 - self.probabilities)
         scales = (self.penalised + (variances @ (self.X * self.X)).T + self.pull * (1 - self.penalised)).ravel() ** -0.5
 
@@ -78,7 +78,7 @@ class _Objective:
         return (coefficients @ self.X).T
 
 
-def solve_softmax(problem: Problem, assignment: Assignment, earlier: Memory | None, tol: float) -> Solution:
+def solve_softmax(problem: Problem, assignment: Assignment, earlier: WarmStart | None, tol: float) -> Solution:
     """The optimum, to this relative duality gap or as near as rounding allows."""
     count, classes = len(problem.y), assignment.classes
     numbers = 3 * problem.source.size * count / problem.source.shape[0] + 8 * count * len(classes)
@@ -101,7 +101,7 @@ def solve_softmax(problem: Problem, assignment: Assignment, earlier: Memory | No
         estimate = float(np.vdot(gradient[:-1], gradient[:-1])) / 2 / value
         if (last := stalled or steps == _MOST_STEPS) or estimate <= tol:
             multipliers = sp.csr_array(objective.multipliers().T)
-            gap = abs(1 - dual_objective(inputs, assignment.own, multipliers, problem.prices, None, True) / value)
+            gap = abs(1 - dual_objective(inputs, assignment.own, multipliers, problem.penalties, None, True) / value)
             if last or gap <= tol:
                 break
         step, before = objective.newton_step(gradient, float(np.clip(estimate**0.25, 1e-4, 0.1))), value

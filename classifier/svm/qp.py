@@ -39,7 +39,7 @@ _MEANT_TO_HOLD, _LIFT = 1e-4, 1e-11
 class _Attempt(NamedTuple):
     """A problem to give the solver, and its units."""
 
-    prices: Floats
+    penalties: Floats
     unit: float  # of the objective
     regularisation: float = 1e-8
 
@@ -51,7 +51,7 @@ class _Optimum(NamedTuple):
     rounds: int = 1
 
 
-def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
+def solve_hinge(problem: Problem, assignment: Assignment) -> Solution:
     """The optimum when each sample must be won by its assigned prototype."""
     samples = problem.samples()
     X, basis = _dense(samples)
@@ -59,7 +59,7 @@ def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
     # The same problem in units that suit the solver's tolerances.
     typical = float(np.exp(np.log(spread[unit.any(axis=0)]).mean())) if unit.any() else 1.0
     cost = np.where(unit.any(axis=0), typical / spread, 1.0) ** 2
-    solved = _certified(unit, assignment.own, assignment.classes, problem.prices * typical**2, cost)
+    solved = _certified(unit, assignment.own, assignment.classes, problem.penalties * typical**2, cost)
     if solved is None:
         if problem.is_hard:
             check_separable(problem, assignment)
@@ -76,30 +76,30 @@ def solve_programme(problem: Problem, assignment: Assignment) -> Solution:
 def check_separable(problem: Problem, assignment: Assignment) -> None:
     """Raise NotSeparableError on a proof that no weights give every sample a margin, and SolverError if in doubt."""
     unit = _standardised(_dense(problem.samples())[0])[0]
-    prices, cost = np.full(len(unit), np.inf), np.ones(unit.shape[1])
-    if _certified(unit, assignment.own, assignment.classes, prices, cost, wanted_gap=1.0) is None:
+    penalties, cost = np.full(len(unit), np.inf), np.ones(unit.shape[1])
+    if _certified(unit, assignment.own, assignment.classes, penalties, cost, wanted_gap=1.0) is None:
         raise SolverError("A hard margin was not found: if there is one, it is too narrow to compute. Use a finite C.")
 
 
 def _certified(
-    X: Floats, own: Integers, classes: Integers, prices: Floats, cost: Floats, wanted_gap: float = _CERTIFIED_GAP
+    X: Floats, own: Integers, classes: Integers, penalties: Floats, cost: Floats, wanted_gap: float = _CERTIFIED_GAP
 ) -> Solution | None:
     """The first of the `_attempts` that is proven to be within the gap, or else the best; None if all fail.
 
-    The square of each weight on input i is priced at cost[i].
+    The square of each weight on input i is penalised by cost[i].
     """
     candidates: list[tuple[float, Solution]] = []
     lower_bound, best = 0.0, None
-    for attempt in _attempts(prices):
+    for attempt in _attempts(penalties):
         try:
             optimum = _solve_on_working_set(X, own, classes, cost, attempt)
         except SolverError as error:
-            if isinstance(error, InfeasibleError) and np.isinf([prices[0], attempt.prices[0]]).all():
+            if isinstance(error, InfeasibleError) and np.isinf([penalties[0], attempt.penalties[0]]).all():
                 raise _not_separable(classes) from None
             continue
-        value, solution = _evaluated(optimum, X, own, prices, cost)
+        value, solution = _evaluated(optimum, X, own, penalties, cost)
         # A bound holds for every problem whose penalties allow its multipliers.
-        if (attempt.prices <= prices).all() or (optimum.multipliers[np.arange(len(own)), own] <= prices).all():
+        if (attempt.penalties <= penalties).all() or (optimum.multipliers[np.arange(len(own)), own] <= penalties).all():
             lower_bound = max(lower_bound, optimum.lower_bound)
         if np.isfinite(value):
             candidates.append((value, solution))
@@ -111,36 +111,36 @@ def _certified(
     return best
 
 
-def _attempts(prices: Floats) -> Iterator[_Attempt]:
+def _attempts(penalties: Floats) -> Iterator[_Attempt]:
     """Ways to pose the problem. An ordinary one needs only the first.
 
     Past some C the optimum no longer moves. A moderate C then finds it, where the true one would drown ‖a‖² in
     rounding, and the true one only has to supply the lower bound.
     """
-    top = float(prices.max())
-    hard = _Attempt(np.full(len(prices), np.inf), 1.0)
-    shares = np.ones(len(prices)) if np.isinf(top) else prices / top
+    top = float(penalties.max())
+    hard = _Attempt(np.full(len(penalties), np.inf), 1.0)
+    shares = np.ones(len(penalties)) if np.isinf(top) else penalties / top
 
     def steep(penalty: float) -> _Attempt:
-        return _Attempt(np.minimum(prices, shares * penalty), penalty / 1e3, 1e-13)
+        return _Attempt(np.minimum(penalties, shares * penalty), penalty / 1e3, 1e-13)
 
     if np.isinf(top):
         yield hard
-    yield _Attempt(prices if top <= _PLAIN_PENALTY else shares * _PLAIN_PENALTY, min(top, 1.0))
+    yield _Attempt(penalties if top <= _PLAIN_PENALTY else shares * _PLAIN_PENALTY, min(top, 1.0))
     if np.isfinite(top):
         yield steep(top)
         yield hard
     yield from map(steep, _TRIAL_PENALTIES[top > _TRIAL_PENALTIES])
 
 
-def _evaluated(optimum: _Optimum, X: Floats, own: Integers, prices: Floats, cost: Floats) -> tuple[float, Solution]:
+def _evaluated(optimum: _Optimum, X: Floats, own: Integers, penalties: Floats, cost: Floats) -> tuple[float, Solution]:
     """The objective under the true penalties, ∞ if a hard margin is missed, and the solution without its gap."""
     prototypes, rows = optimum.prototypes, np.arange(len(own))
     proximities = prototypes.proximities(X)
-    margins, is_hard = prototypes.leads(proximities, own).min(axis=1), np.isinf(prices[0])
+    margins, is_hard = prototypes.leads(proximities, own).min(axis=1), np.isinf(penalties[0])
     criterion = float((prototypes.weights**2 * cost).sum())
     held = is_hard | (margins > 1 - _MEANT_TO_HOLD)
-    value, factor = best_rescaling(criterion, margins if is_hard else margins - _LIFT, held, prices)
+    value, factor = best_rescaling(criterion, margins if is_hard else margins - _LIFT, held, penalties)
     best = prototypes.best_own(proximities, prototypes.classes[own])
     gain = proximities[rows, best] - proximities[rows, own]
     return value, Solution(
@@ -213,8 +213,10 @@ def _solve_restricted(
             0.0,
         )
     # The constraints in their several copies, and a dense factor on their smaller side.
-    check_memory(20 * count * width + min(count, len(classes) * width) ** 2, f"A programme of {count:,} constraints")
-    prices, unit, regularisation = attempt
+    check_memory(
+        20 * count * width + min(count, len(classes) * width) ** 2, f"A quadratic program of {count:,} constraints"
+    )
+    penalties, unit, regularisation = attempt
     inputs = sp.coo_array(np.column_stack([X[samples], -np.ones(count)]))
 
     def inputs_to(neurons: Integers) -> Any:
@@ -226,13 +228,13 @@ def _solve_restricted(
     # Biases are free. Only their differences matter, so pulling the first to 0 costs nothing.
     curvature[1:, -1] = 0
     diagonal, linear = curvature.ravel(), np.zeros(curvature.size)
-    if np.isfinite(prices[0]):
+    if np.isfinite(penalties[0]):
         with_slack, slack_of = np.unique(samples, return_inverse=True)
         slacks = len(with_slack)
         uses_slack = sp.csr_array((np.ones(count), (np.arange(count), slack_of)))
         A = sp.block_array([[A, -uses_slack], [None, -sp.eye_array(slacks)]])
         b, diagonal = np.pad(b, (0, slacks)), np.pad(diagonal, (0, slacks))
-        linear = np.append(linear, prices[with_slack])
+        linear = np.append(linear, penalties[with_slack])
 
     result = solve_quadratic(sp.diags_array(diagonal / unit), linear / unit, A, b, regularisation=regularisation)
     found = np.reshape(result.x[: curvature.size], curvature.shape)
@@ -247,7 +249,7 @@ def _solve_restricted(
 
 def _not_separable(classes: Integers) -> NotSeparableError:
     each = np.bincount(classes).max()
-    tried = "one prototype a class" if each == 1 else f"the {each} prototypes a class that were tried"
+    tried = "one prototype per class" if each == 1 else f"the {each} prototypes per class that were tried"
     return NotSeparableError(
         f"A hard margin cannot be met: the classes are not separable with {tried}. "
         "Use a soft margin (a finite C) or more prototypes."
@@ -302,7 +304,7 @@ def dual_bound(result: Any, diagonal: Floats, q: Floats, A: Any, b: Floats) -> f
 
 
 def _interruptibly(solver: Any) -> Any:
-    """Compiled code does not hear Ctrl-C, so it runs in a thread, which then stops at its next iteration."""
+    """Compiled code does not see Ctrl-C, so it runs in a thread, which then stops at its next iteration."""
     abandoned, thread = Event(), ThreadPoolExecutor(1)
     solver.set_termination_callback(lambda progress: abandoned.is_set())
     try:

@@ -57,7 +57,7 @@ class _Fold:
 
     def scores(self, learn: Learn, C: float, loss: str) -> Floats:
         """The held-out samples' proximities to each class."""
-        search = learn(replace(self.problem, prices=C * self.problem.prices, loss=loss), self.latest.get(loss))
+        search = learn(replace(self.problem, penalties=C * self.problem.penalties, loss=loss), self.latest.get(loss))
         assignment = search.assignment
         self.latest[loss] = assignment._replace(origins=np.arange(len(assignment.classes))), search.solution
         return search.solution.prototypes.by_class(self.problem.source[self.rows])
@@ -171,7 +171,7 @@ def _in_time(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
 def _inputs_recur(samples: DistinctSamples, rng: np.random.Generator) -> bool:
     """Whether a new sample may well equal a known one, as in a table of categories.
 
-    Elsewhere copies come from weighting or oversampling, and one that was held out would reward learning by heart.
+    Elsewhere copies come from weighting or oversampling, and one that was held out would reward memorising.
     """
     first, second = (samples.X[rows] for rows in rng.choice(samples.rows, (2, _PAIRS_SAMPLED)))
     return bool(len(samples.rows) * np.prod(1 - (first != second).mean(axis=0)) > _LEAST_RECURRENCE)
@@ -236,9 +236,9 @@ def find_ties(prototypes: Prototypes, problem: Problem, duality_gap: float, rows
     ranked, near = np.sort(scores, axis=1), max(_NEAR, duality_gap)
     # A small C gives small proximities too. They are rounding only if they are far below what pushes that do not
     # cancel would leave.
-    uncancelled = min(1.0, float(np.linalg.norm(problem.prices)) * _variance(X)) if may_collapse else 0.0
+    uncancelled = min(1.0, float(np.linalg.norm(problem.penalties)) * _variance(X)) if may_collapse else 0.0
     scale = min(1.0, max(float(np.median(ranked[:, -1] - ranked[:, 0])), uncancelled))
-    weights = None if problem.is_hard else problem.prices[rows]
+    weights = None if problem.is_hard else problem.penalties[rows]
     share = float(np.average(ranked[:, -1] - ranked[:, -2] <= near * scale, weights=weights))
     if may_collapse and share > NOTABLE_SHARE:
         return Ties(share, f"leaves {share:.0%} of the training samples tied between two classes")

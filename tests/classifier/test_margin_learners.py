@@ -63,7 +63,7 @@ def test_the_duality_gap_never_understates_the_distance_to_the_optimum(seed, tol
 
 @both
 @pytest.mark.parametrize("C", [0.1, 10])
-def test_two_classes_agree_with_svc_at_twice_the_price(learner, C):
+def test_two_classes_agree_with_svc_at_twice_the_penalty(learner, C):
     X, y = oracles.blobs(1, 2, samples=120, spread=6)
     X = minmax_scale(X)  # libsvm keeps its kernel in single precision
     svc = SVC(kernel="linear", C=2 * C, tol=1e-9).fit(X, y)
@@ -85,7 +85,7 @@ def test_constant_inputs_give_the_larger_class(learner):
 
 @both
 def test_several_prototypes_meet_a_margin_that_one_cannot(learner):
-    with pytest.raises(NotSeparableError, match=r"one prototype a class.*more prototypes"):
+    with pytest.raises(NotSeparableError, match=r"one prototype per class.*more prototypes"):
         learner(np.inf).fit(*XOR)
     model = learner(np.inf, n_prototypes=2).fit(*XOR)
     assert model.prototype_labels_.tolist() == [0, 0, 1, 1]

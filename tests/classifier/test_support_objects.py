@@ -18,7 +18,7 @@ from classifier import NearestObjectClassifier, NotSeparableError, SupportObject
 from classifier.dissimilarity.estimators import METHODS
 from spiking import SpikingClassifier
 
-PROGRAMMES = ["hebbian", "exact"]
+PROGRAMS = ["hebbian", "exact"]
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -59,9 +59,9 @@ def distorted(D, kind):
     return D**4 * noise
 
 
-@pytest.mark.parametrize("method", PROGRAMMES)
+@pytest.mark.parametrize("method", PROGRAMS)
 @pytest.mark.parametrize("C", [0.5, 10, np.inf])
-def test_the_programme_is_the_support_vector_machine(moons, method, C):
+def test_the_quadratic_program_is_the_support_vector_machine(moons, method, C):
     D, y = moons
     model = SupportObjectClassifier(method=method, C=C, scale=0.7).fit(D[:80], y[:80])
     K = np.exp(-D / 0.7)
@@ -79,14 +79,14 @@ def test_powers_of_similarities_are_the_polynomial_machine(wine):
 
 
 @pytest.mark.parametrize("kind", ["indefinite", "asymmetric"])
-def test_on_any_matrix_the_programme_is_a_linear_machine_on_the_support_potentials(moons, kind):
+def test_on_any_matrix_the_quadratic_program_is_a_linear_machine_on_the_support_potentials(moons, kind):
     D, y = distorted(moons[0], kind), moons[1]
     model = SupportObjectClassifier().fit(D[:80], y[:80])
     K, kept = np.exp(-D / model.scale_), model.support_
     assert np.linalg.eigvalsh(K[:80] + K[:80].T)[0] < -0.5
     modulus = polar(K[:80])[1]
-    price = modulus + np.linalg.norm(K[:80] - modulus, 2) / 2 * np.eye(80)
-    features = K[:, kept] @ np.linalg.inv(sqrtm(price[np.ix_(kept, kept)]))
+    penalty = modulus + np.linalg.norm(K[:80] - modulus, 2) / 2 * np.eye(80)
+    features = K[:, kept] @ np.linalg.inv(sqrtm(penalty[np.ix_(kept, kept)]))
     peer = SVC(kernel="linear", C=10, tol=1e-10).fit(features[:80], y[:80])
     np.testing.assert_allclose(model.decision_function(D), peer.decision_function(features), atol=1e-3, rtol=0)
     assert set(peer.support_) <= set(kept) < set(range(80))
@@ -97,7 +97,7 @@ def test_on_any_matrix_the_programme_is_a_linear_machine_on_the_support_potentia
 def test_the_hebbian_rule_and_the_solver_agree_on_many_classes(few_digits, kind):
     D, y = few_digits
     D = distorted(D, kind) if kind else D
-    rule, solver = (SupportObjectClassifier(method=m).fit(D[:60, :60], y[:60]) for m in PROGRAMMES)
+    rule, solver = (SupportObjectClassifier(method=m).fit(D[:60, :60], y[:60]) for m in PROGRAMS)
     np.testing.assert_allclose(rule.proximities(D[:, :60]), solver.proximities(D[:, :60]), atol=1e-4)
 
 
@@ -278,7 +278,7 @@ def test_a_bad_setting_is_named(moons, settings, cause):
         SupportObjectClassifier(**settings).fit(moons[0][:80], moons[1][:80])
 
 
-@pytest.mark.parametrize("method", PROGRAMMES)
+@pytest.mark.parametrize("method", PROGRAMS)
 def test_a_hard_margin_between_identical_objects_is_refused(method):
     with pytest.raises(NotSeparableError):
         SupportObjectClassifier("euclidean", method=method, C=np.inf).fit([[0], [0], [1], [2]], [0, 1, 0, 1])
