@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from classifier.validation import check_count
+from experiments.datasets.readers.base import FileError
 
 Picture = NDArray[np.float32]
 
@@ -43,7 +44,7 @@ def read_images(
     pictures, depths = zip(*(_decoded(file, longest_side, colour) for file in files), strict=True)
     if len(set(depths)) > 1 and (odd := next((depth for depth in depths if depth not in _WHITES), None)):
         other = next(file for file, depth in zip(files, depths, strict=True) if depth != odd)
-        raise ValueError(f"{files[depths.index(odd)]} has {odd} pixels, and {other} has not. Save them alike.")
+        raise FileError(f"{files[depths.index(odd)]} has {odd} pixels, and {other} has not. Save them alike.")
     deep = [picture.max() for picture, depth in zip(pictures, depths, strict=True) if depth == "16-bit"]
     # A dim camera may use only the lowest 8 of its 16 bits, in training as well.
     is_dim = brightest is not None and len(deep) == len(files) and max(deep) < 2 * brightest
@@ -70,10 +71,10 @@ def load_images(
     """
     root = Path(folder)
     if not root.is_dir():
-        raise ValueError(f"{root} is not a folder.")
+        raise FileError(f"{root} is not a folder.")
     names = list(filter(is_image_name, _visible_files(root)))
     if not names:
-        raise ValueError(
+        raise FileError(
             f"There are no images, such as .png or .jpg files, in {root}. Other kinds of folder are unknown."
         )
     files = [root / name for name in names]
@@ -94,7 +95,7 @@ def _decoded(path: str | PathLike[str], longest_side: int | None, colour: bool) 
             coloured = colour and Image.getmodebase(image.mode) != "L"
             planes = [plane.convert("F") for plane in (image.convert("RGB").split() if coloured else [image])]
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"{path} cannot be read as an image: {error}") from None
+        raise FileError(f"{path} cannot be read as an image: {error}") from None
     if longest_side is not None:
         for plane in planes:
             plane.thumbnail((longest_side, longest_side), Image.Resampling.BILINEAR, reducing_gap=None)

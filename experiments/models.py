@@ -15,9 +15,9 @@ from classifier.svm.estimators import MarginClassifier
 from classifier.validation import check_choice
 from experiments import defaults
 from experiments.datasets.loading import Source
-from experiments.datasets.readers.tables import is_numbered
 from experiments.sweeps.calibration import CODES, LEARNERS, Calibration, make_learner, with_parameters
 from spiking import SpikeCode, SpikeNetFrontEnd, SpikingClassifier
+from spiking.encoders.columns import is_numbered
 from spiking.encoders.pixels import PixelEncoder
 
 

@@ -12,9 +12,8 @@ from experiments.datasets.notes import describe_model_bounds, describe_silences
 from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file
 from experiments.datasets.readers.labels import respelt
 from experiments.datasets.readers.registry import read_samples
-from experiments.datasets.readers.tables import is_numbered
 from spiking import SpikingClassifier
-from spiking.encoders.columns import as_table, as_text, column_key, listed, numbered
+from spiking.encoders.columns import as_table, as_text, column_key, is_numbered, listed, numbered
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.pixels import PixelEncoder
 from spiking.encoders.table import TableEncoder
@@ -54,11 +53,8 @@ def predict_file(model: SpikingClassifier, data: Any, request: ReadOptions) -> P
         request = replace(request, spike_window=encoder.window_ms_)
     like = encoder if isinstance(encoder, TableEncoder) else None
     brightest = float(model.code_.high_.max()) if isinstance(encoder, PixelEncoder) else None
-    samples = read_samples(
-        data, request, like=like, image_shape=_image_shape(model), brightest=brightest, need_labels=False
-    )
-    if samples.test is not None:
-        samples = replace(samples.test, notes=("Read the file's test part.",))
+    request = replace(request, like=like, image_shape=_image_shape(model), brightest=brightest, need_labels=False)
+    samples = read_samples(data, request)
     with naming_the_file(data):
         predictions = predict_samples(model, samples)
         notes = (*samples.notes, *_unused(like, samples), *describe_silences(encoder, samples.X), *predictions.notes)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import csv
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from experiments.datasets.readers.base import open_text
+from experiments.datasets.readers.cells import read_cells
+from spiking.encoders.columns import counterparts
 
 INDEX = "index.csv"
 LETTER_COLUMNS = ("file", "sign", "signer", "light", "repeat")
@@ -32,19 +32,17 @@ def read_index(folder: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     """These columns of the folder's list of images, with `file` as a full path and other text in lower case."""
     path = folder / INDEX
     try:
-        table = pd.read_csv(
-            open_text(path), sep=None, engine="python", dtype=str, keep_default_na=False, skipinitialspace=True
-        )
-        index = _checked(table.rename(columns=lambda name: name.strip().casefold()), columns)
-    except (ValueError, csv.Error) as error:
+        index = _checked(read_cells(path, columns).table, columns)
+    except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return index.assign(file=[folder / name for name in index["file"]])
 
 
 def _checked(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
-    if not set(columns) <= set(table.columns):
-        raise ValueError(f"the first line must name the columns {','.join(columns)}, but has {list(table.columns)}.")
-    index = table[list(columns)].fillna("").map(str.strip)
+    found = counterparts(table, columns)
+    if len(found) < len(columns):
+        raise ValueError(f"the header must name the columns {','.join(columns)}, but has {list(table.columns)}.")
+    index = pd.DataFrame({column: table[name] for column, name in found.items()})
     index = index[(index != "").any(axis=1)].reset_index(drop=True)
     if index.empty:
         raise ValueError("it lists no images.")

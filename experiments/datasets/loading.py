@@ -18,8 +18,7 @@ from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_f
 from experiments.datasets.readers.labels import as_integers, parse_groups, respelt
 from experiments.datasets.readers.matrices import check_order
 from experiments.datasets.readers.registry import bundled_name, read_samples
-from experiments.datasets.readers.tables import is_numbered
-from spiking.encoders.columns import as_numbers, as_text, column_key, counterparts, find_columns, listed
+from spiking.encoders.columns import as_numbers, as_text, column_key, counterparts, find_columns, is_numbered, listed
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.identifiers import Role, grouping_column, role_of
 from spiking.encoders.table import TableEncoder
@@ -196,10 +195,10 @@ def _read_test(test: Any, options: ReadOptions, samples: RawData, encoder: Any) 
         raise ValueError("--test needs data that holds its own labels, and not a second file of them (--labels).")
     if not isinstance(encoder, TableEncoder):
         shape, brightest = (None, None) if encoder else (samples.X.shape[1:], float(np.nanmax(samples.X)))
-        return read_samples(test, replace(options, group=None), image_shape=shape, brightest=brightest)
+        return read_samples(test, replace(options, group=None, image_shape=shape, brightest=brightest))
     # Columns go by the names that the training file gave them.
     label = None if samples.label_column else options.label
-    other = read_samples(test, ReadOptions(label, sheet=options.sheet), like=encoder)
+    other = read_samples(test, ReadOptions(label, sheet=options.sheet, like=encoder))
     with naming_the_file(test):
         if other.y is None or (other.y.dtype == object and "" in other.y):
             raise ValueError(f"a test set needs a label in every row, in the column {encoder.label_!r}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any
 from unicodedata import normalize
 
@@ -33,6 +33,10 @@ def column_key(name: Any) -> str:
 def numbered(count: int) -> list[str]:
     """The names of columns that have none."""
     return [f"column {position}" for position in range(1, count + 1)]
+
+
+def is_numbered(names: Collection[Any]) -> bool:
+    return list(names) == numbered(len(names))
 
 
 def listed(names: Iterable[Any], most: int = 8) -> str:

@@ -22,10 +22,10 @@ from spiking.encoders.columns import (
     find_column,
     find_columns,
     holds_names,
+    is_numbered,
     listed,
     loosely,
     matched_columns,
-    numbered,
     place,
     unambiguous,
 )
@@ -190,7 +190,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _matched(self, X: Any) -> list[pd.Series]:
         check_is_fitted(self, "features_")
         table = as_table(X)
-        if list(table) == numbered(table.shape[1]) and set(self.features_) != set(table):
+        if is_numbered(table.columns) and set(self.features_) != set(table):
             table = self.named(table)
         return matched_columns(table, self.features_, self.columns_)
 

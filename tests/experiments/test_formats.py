@@ -240,3 +240,17 @@ def test_an_arff_date_is_no_feature_in_any_format(tmp_path):
     dataset = load_dataset(path)
     assert (dataset.feature_names.tolist(), len(set(dataset.groups))) == (["a"], 4)
     assert load_dataset(path, numeric="t").feature_names.tolist() == ["a", "t"]
+
+
+def test_of_a_test_file_with_two_parts_the_test_part_is_read(tmp_path):
+    np.savez(tmp_path / "a.npz", X=X, y=Y)
+    np.savez(tmp_path / "b.npz", x_train=X, y_train=Y, x_test=X[:2] + 1, y_test=Y[:2])
+    dataset = load_dataset(tmp_path / "a.npz", test=tmp_path / "b.npz")
+    np.testing.assert_array_equal(dataset.test[0], X[:2] + 1)
+    assert "Test set: Read the test part of b.npz." in dataset.notes
+
+
+def test_the_labels_of_images_cannot_be_a_data_frame(tmp_path):
+    Image.fromarray(PIXELS[0]).save(tmp_path / "0.png")
+    with pytest.raises(ValueError, match="must be in a file"):
+        load_dataset(tmp_path, "sign", labels=pd.DataFrame({"file": ["0.png"], "sign": [1]}))

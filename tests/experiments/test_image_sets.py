@@ -81,7 +81,7 @@ def test_one_mnist_set_is_never_taken_for_the_other(tmp_path):
 def test_images_without_their_labels_are_refused(tmp_path):
     labels = write_set(tmp_path) / "train-labels-idx1-ubyte"
     labels.write_bytes(idx(np.zeros(3, np.uint8)))
-    with pytest.raises(ValueError, match="not one label an image"):
+    with pytest.raises(ValueError, match="not one label per image"):
         load_image_set(tmp_path)
     labels.unlink()
     with pytest.raises(ValueError, match="no train-labels"):

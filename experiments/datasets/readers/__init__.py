@@ -1,1 +1,1 @@
-"""One reader for each kind of file. `experiments.load_dataset` chooses among them."""
+"""One reader for each format. `base` says what a reader is, and `registry` chooses among them."""

@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,25 +22,33 @@ from numpy.typing import NDArray
 from classifier.validation import check_memory
 from experiments.datasets.readers.base import RawData, ReadOptions, check_cells, read_as
 from experiments.datasets.readers.labels import parse_labels
-from spiking.encoders.columns import as_table, column_key, listed
+from spiking.encoders.columns import column_key, listed
 
 ARRAY_FILES = (".npz", ".mat", ".npy")
 _SAMPLES = ("x", "data", "features", "images", "fea")
 _LABELS = ("y", "labels", "label", "target", "targets", "classes", "class", "gnd")
+_MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
+_MAT_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
-def read_arrays(path: Path, options: ReadOptions, need_labels: bool = True) -> RawData:
+class ArrayReader:
     """`label` and `group` name arrays. A file with x_train, y_train, x_test and y_test has its own test set."""
-    options.allow_only("label", "group", "ignore", "categorical", "numeric", kind="a file of arrays")
-    arrays = _arrays(path)
-    train, test = (_part(arrays, part) for part in ("train", "test"))
-    if not (train and test):
-        return _samples(arrays, options, need_labels)
-    if options.label is not None:
-        options = replace(options, label=_without(str(options.label), "train"))
-    train_part, test_part = (_samples(part, options, True) for part in (train, test))
-    notes = (*train_part.notes, "Those named train are for training, and those named test for testing.")
-    return replace(train_part, test=replace(test_part, notes=()), notes=notes)
+
+    kind = "a file of arrays"
+    applicable: Collection[str] = ("label", "group", "ignore", "categorical", "numeric", "image_shape")
+
+    def accepts(self, path: Path, options: ReadOptions) -> bool:
+        return path.suffix.lower() in ARRAY_FILES
+
+    def read(self, path: Path, options: ReadOptions) -> RawData:
+        arrays = _arrays(path)
+        train, test = (_part(arrays, part) for part in ("train", "test"))
+        if not (train and test):
+            return _samples(arrays, options)
+        label = None if options.label is None else _without(str(options.label), "train")
+        samples, tested = (_samples(part, replace(options, label=label, need_labels=True)) for part in (train, test))
+        note = "Those named train are for training, and those named test for testing."
+        return replace(samples.with_note(note), test=replace(tested, notes=()))
 
 
 def read_label_arrays(path: Path, label: str | None) -> tuple[pd.Series, pd.DataFrame]:
@@ -53,7 +61,7 @@ def read_label_arrays(path: Path, label: str | None) -> tuple[pd.Series, pd.Data
 
 def _arrays(path: Path) -> dict[str, Any]:
     if path.suffix.lower() == ".mat":
-        return read_matlab(path)
+        return _read_matlab(path)
     with read_as("NumPy's arrays of numbers or text (pickled objects are never loaded)"):
         if path.suffix.lower() == ".npy":
             check_memory(path.stat().st_size / 4, "Reading it")
@@ -79,8 +87,8 @@ def _label(arrays: dict[str, Any], wanted: str | int | None, needed: bool) -> st
     return name
 
 
-def _samples(arrays: dict[str, Any], options: ReadOptions, need_labels: bool) -> RawData:
-    label = _label(arrays, options.label, need_labels)
+def _samples(arrays: dict[str, Any], options: ReadOptions) -> RawData:
+    label = _label(arrays, options.label, options.need_labels)
     group = None if options.group is None else _named(arrays, options.group)
     others = {name: array for name, array in arrays.items() if name not in (label, group) and array is not None}
     tables = [name for name, array in others.items() if sum(size > 1 for size in array.shape) > 1]
@@ -102,7 +110,7 @@ def _samples(arrays: dict[str, Any], options: ReadOptions, need_labels: bool) ->
     if X.ndim > 2:
         options.allow_only("label", "group", kind="images")
     group = group and _column_names(arrays)[group]
-    return RawData(X if X.ndim > 2 else as_table(X), y, notes=notes, about=about, group_column=group)
+    return RawData(X, y, notes=notes, about=about, group_column=group)
 
 
 def _named(arrays: dict[str, Any], wanted: str | int) -> str:
@@ -160,7 +168,7 @@ def _vector(arrays: dict[str, Any], name: str) -> pd.Series:
     if array is None:
         raise ValueError(f"{name!r} is not an array. {_contents(arrays)}")
     if sp.issparse(array) or array.dtype.names or sum(size > 1 for size in array.shape) > 1:
-        raise ValueError(f"{name!r} must have one entry a sample, but its shape is {array.shape}.")
+        raise ValueError(f"{name!r} must have one entry per sample, but its shape is {array.shape}.")
     entries = array.ravel().astype(str) if array.dtype.kind == "S" else array.ravel()
     entries = entries.astype(entries.dtype.newbyteorder("="))
     if array.dtype == object:
@@ -178,12 +186,11 @@ def _sample_first(X: NDArray[Any], name: str, y: NDArray[Any] | None) -> tuple[N
     return np.moveaxis(X, -1, 0), (f"The last axis of {name!r} counts the samples.",)
 
 
-_HEADER_BYTES, _COMPRESSED = 128, 15
-_CLASSES_OF_NUMBERS = ("double", "single", "logical", "int", "uint")
+def _read_matlab(path: Path) -> dict[str, Any]:
+    """The arrays in a MAT file of any version. Those inside structs have names such as `data.X`.
 
-
-def read_matlab(path: Path) -> dict[str, Any]:
-    """Objects, such as tables and strings, are in a form that MATLAB does not publish. They are None."""
+    Objects, such as tables and strings, are in a form that MATLAB does not publish. They are None.
+    """
     with read_as("a MAT file"):
         version = scipy.io.matlab.matfile_version(str(path))[0]
         if version == 2:
@@ -201,15 +208,13 @@ def read_matlab(path: Path) -> dict[str, Any]:
 def _unpacked_sizes(path: Path) -> Iterator[int]:
     """Each variable's bytes, from its tag. SciPy's `whosmat` does not look inside structs and cells."""
     with path.open("rb") as file:
-        tag = struct.Struct("<II" if file.read(_HEADER_BYTES).endswith(b"IM") else ">II")
+        tag = struct.Struct("<II" if file.read(_MAT_HEADER_BYTES).endswith(b"IM") else ">II")
         while len(head := file.read(tag.size)) == tag.size:
             kind, size = tag.unpack(head)
             end = file.tell() + size
-            yield (
-                tag.unpack(zlib.decompressobj().decompress(file.read(1024), tag.size))[1]
-                if kind == _COMPRESSED
-                else size
-            )
+            if kind == _MAT_COMPRESSED:
+                size = tag.unpack(zlib.decompressobj().decompress(file.read(1024), tag.size))[1]
+            yield size
             file.seek(end)
 
 
@@ -227,7 +232,7 @@ def _from_hdf5(item: Any) -> Any:
     if "MATLAB_sparse" in item.attrs:
         shape = (int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1)
         return sp.csc_array((item["data"], item["ir"], item["jc"]), shape) if "data" in item else sp.csc_array(shape)
-    if kind not in ("", "struct", "cell", "char") and not kind.startswith(_CLASSES_OF_NUMBERS):
+    if kind not in ("", "struct", "cell", "char") and not kind.startswith(_MAT_NUMBERS):
         return None
     if isinstance(item, h5py.Group):
         return {name: _from_hdf5(member) for name, member in item.items()}

@@ -42,14 +42,11 @@ def read_cells(path: Path, names: Sequence[str] = (), sheet: str | None = None) 
         raise ValueError("--sheet is for Excel and OpenDocument files.")
     file = open_text(path)
     top = list(islice(file, 2 * _LINES_ABOVE_HEADER))
-    readings = {
-        separator: [row._replace(is_quoted=top[row.line - 1].startswith('"')) for row in _text_rows(top, separator)]
-        for separator in SEPARATORS
-    }
+    readings = {separator: _trial_rows(top, separator) for separator in SEPARATORS}
     try:
         separator, start = _start(readings, names, next((line.strip() for line in top if line.strip()), ""))
         file.seek(0)
-        rows = _text_rows(islice(file, start.lines_above, None), separator, start.lines_above, strict=True)
+        rows = text_rows(islice(file, start.lines_above, None), separator, start.lines_above, strict=True)
         return Cells(_table(rows, start), separator, start.notes)
     except ValueError as error:
         if text_suffix(path) in _USUAL_SUFFIXES or type(error) is not ValueError:
@@ -59,7 +56,8 @@ def read_cells(path: Path, names: Sequence[str] = (), sheet: str | None = None) 
         ) from None
 
 
-def _text_rows(lines: Iterable[str], separator: str, above: int = 0, strict: bool = False) -> Iterator[Row]:
+def text_rows(lines: Iterable[str], separator: str, above: int = 0, strict: bool = False) -> Iterator[Row]:
+    """The rows that are not blank, under `above` other lines. With `strict`, a stray quotation mark is refused."""
     lines = map(str.strip, lines) if separator == " " else lines
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     first = above + 1
@@ -71,9 +69,16 @@ def _text_rows(lines: Iterable[str], separator: str, above: int = 0, strict: boo
                 yield Row(first, above + reader.line_num, stripped)
             first = above + reader.line_num + 1
     except csv.Error as error:
-        # The search for a header tries wrong separators too, and those may fail.
-        if strict:
-            raise ValueError(f"line {first} has a stray quotation mark, or a huge cell ({error}).") from None
+        raise ValueError(f"line {first} has a stray quotation mark, or a huge cell ({error}).") from None
+
+
+def _trial_rows(top: list[str], separator: str) -> list[Row]:
+    rows = []
+    # The search for a header tries wrong separators too, and those may fail.
+    with suppress(ValueError):
+        for row in text_rows(top, separator):
+            rows.append(row._replace(is_quoted=top[row.line - 1].startswith('"')))
+    return rows
 
 
 def _is_between_dittos(cell: str, separator: str) -> bool:
@@ -267,8 +272,13 @@ def trimmed(cells: list[str]) -> list[str]:
     return cells[: next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)]
 
 
+def decimal_in(cell: str) -> float:
+    """The number, with either decimal mark, or NaN."""
+    return number_in(cell.replace(",", ".").replace("−", "-"))
+
+
 def is_number(cell: str) -> bool:
-    return not isnan(number_in(cell.replace(",", ".").replace("−", "-")))
+    return not isnan(decimal_in(cell))
 
 
 def is_count(cells: list[str]) -> bool:

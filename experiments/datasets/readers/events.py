@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,27 +26,29 @@ _NAMES = {
 }
 
 
-def read_events(events: Path | pd.DataFrame, options: ReadOptions, need_labels: bool = True) -> RawData:
-    """One dictionary of spike times a trial. The labels are a column here, or in the table of trials `labels`."""
-    options.allow_only("label", "labels", "group", "spike_window", "sheet", kind="recorded spikes")
-    window = window_in_ms(options.spike_window)
-    with naming_the_file(events):
-        table, separator = _table(events, options.sheet)
+class EventReader:
+    """One dictionary of spike times per trial. The labels are a column here, or in the table of trials `labels`."""
+
+    kind = "recorded spikes"
+    applicable: Collection[str] = ("label", "labels", "group", "spike_window", "sheet")
+
+    def accepts(self, path: Path, options: ReadOptions) -> bool:
+        return options.spike_window is not None
+
+    def read(self, path: Path | pd.DataFrame, options: ReadOptions) -> RawData:
+        table, separator = _table(path, options.sheet)
         trial, unit = (_column(table, role) for role in ("trial", "unit"))
-        times = _times_ms(_column(table, "time_ms"), separator, window)
+        times = _times_ms(_column(table, "time_ms"), separator, window_in_ms(options.spike_window))
         fired, recorded = ~np.isnan(times), parse_groups(trial)
-        spikes = pd.DataFrame({"trial": recorded[fired], "unit": parse_groups(unit[fired]), "time": times[fired]})
+        spikes, times = pd.DataFrame({"trial": recorded[fired], "unit": parse_groups(unit[fired])}), times[fired]
         sources = _sources(table, recorded, unit)
-    source = events if options.labels is None else options.labels
-    with naming_the_file(source):
-        trials = table if options.labels is None else _table(source, None)[0]
-        samples = _trials(trials, options, need_labels, sources)
-        by_trial: dict[str, dict[str, Floats]] = {name: {} for name in samples.X}
-        notes = _unmatched(set(recorded), set(by_trial))
-    times = spikes["time"].to_numpy()
-    for (name, neuron), rows in spikes.groupby(["trial", "unit"], sort=False).indices.items():
-        by_trial.get(name, {})[neuron] = times[rows]
-    return replace(samples, X=list(by_trial.values()), notes=notes)
+        with naming_the_file(path if options.labels is None else options.labels):
+            samples = _trials(table if options.labels is None else _table(options.labels, None)[0], options, sources)
+            by_trial: dict[str, dict[str, Floats]] = {name: {} for name in samples.X}
+            notes = _unmatched(set(recorded), set(by_trial))
+        for (name, neuron), rows in spikes.groupby(["trial", "unit"], sort=False).indices.items():
+            by_trial.get(name, {})[neuron] = times[rows]
+        return replace(samples, X=list(by_trial.values()), notes=notes)
 
 
 def _table(source: Any, sheet: str | None) -> tuple[pd.DataFrame, str | None]:
@@ -96,9 +99,9 @@ def _sources(table: pd.DataFrame, trials: NDArray[Any], unit: pd.Series | None =
     return pd.DataFrame(found)
 
 
-def _trials(table: pd.DataFrame, options: ReadOptions, need_labels: bool, sources: pd.DataFrame) -> RawData:
+def _trials(table: pd.DataFrame, options: ReadOptions, sources: pd.DataFrame) -> RawData:
     """Each trial once, in the table's order, with its label and whatever else holds for all of its rows."""
-    if options.label is None and need_labels:
+    if options.label is None and options.need_labels:
         raise ValueError(
             f"name the column of classes with --label, and their table with --labels if it is another. "
             f"The columns are {listed(table, 30)}."
@@ -115,8 +118,8 @@ def _trials(table: pd.DataFrame, options: ReadOptions, need_labels: bool, source
             raise ValueError(f"{place(column, row)} differs from an earlier row of trial {names[codes[row]]}.")
         return column.iloc[firsts]
 
-    y = None if options.label is None else parse_labels(of_each_trial(options.label))
     label = None if options.label is None else find_column(table, options.label)
+    y = None if options.label is None else parse_labels(of_each_trial(options.label))
     if options.labels is not None:
         _sources(table, names[codes])
     texts = ((name, as_text(column)) for name, column in table.items() if name not in (label, trial.name))

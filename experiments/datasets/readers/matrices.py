@@ -1,11 +1,10 @@
-"""Reading a dissimilarity matrix and its labels from two files."""
+"""A dissimilarity matrix, and labels that are in a second file."""
 
 from __future__ import annotations
 
-import csv
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -13,33 +12,46 @@ import pandas as pd
 
 from classifier.arrays import Floats
 from classifier.dissimilarity.distances import checked_square
-from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays, read_label_arrays
-from experiments.datasets.readers.base import NEEDS_A_WINDOW, RawData, ReadOptions, naming_the_file, open_text
-from experiments.datasets.readers.cells import SEPARATORS, WORKBOOKS, is_count, only_numbers, read_cells
+from experiments.datasets.readers.arrays import ARRAY_FILES, ArrayReader, read_label_arrays
+from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file, open_text
+from experiments.datasets.readers.cells import (
+    SEPARATORS,
+    WORKBOOKS,
+    is_count,
+    is_number,
+    only_numbers,
+    read_cells,
+    text_rows,
+)
 from experiments.datasets.readers.labels import parse_labels
+from experiments.datasets.readers.tables import NEEDS_A_WINDOW
 from spiking.encoders.columns import as_table, column_key, find_column, position_of
 
 
-def read_matrix(path: Path, options: ReadOptions) -> RawData:
+class MatrixReader:
     """A square matrix, from text or a file of arrays, and the labels of its rows, in the same order."""
-    options.allow_only("label", "labels", "group", kind="a matrix whose labels are in a second file")
-    with naming_the_file(path):
+
+    kind = "a matrix whose labels are in a second file"
+    applicable: Collection[str] = ("label", "labels", "group")
+
+    def accepts(self, path: Path, options: ReadOptions) -> bool:
+        others = (options.like, options.image_shape, options.spike_window)
+        return options.labels is not None and all(other is None for other in others)
+
+    def read(self, path: Path, options: ReadOptions) -> RawData:
         if path.suffix.lower() in ARRAY_FILES:
-            values, names = np.asarray(read_arrays(path, ReadOptions(), need_labels=False).X), list[str]()
+            values, names = np.asarray(ArrayReader().read(path, ReadOptions(need_labels=False)).X), list[str]()
         else:
             values, names = _parsed_matrix(path)
         table = as_table(checked_square(values))
-    labelled = with_labels(RawData(table, dissimilarities=True), options, path.name, names)
-    if len(set(names)) == len(table) and not _are_numbers(pd.Series(names)).any():
-        table.columns = names
-    return labelled
+        if len(set(names)) == len(table) and not any(map(is_number, names)):
+            table.columns = names
+        return with_labels(RawData(table, dissimilarities=True), options, path.name, names)
 
 
-def with_labels(samples: RawData, options: ReadOptions, owner: str, names: list[str]) -> RawData:
-    """The file `labels` has one label a line or, if `label` names the column, is a table with a header."""
-    if not isinstance(options.labels, str | PathLike):
-        raise ValueError("These labels must be in a file. For arrays, use Dataset.")
-    path, label = Path(str(options.labels)), None if options.label is None else str(options.label)
+def with_labels(samples: RawData, options: ReadOptions, owner: str, names: Sequence[str] = ()) -> RawData:
+    """The file `labels` has one label per line or, if `label` names the column, is a table with a header."""
+    path, label = options.labels_file, None if options.label is None else str(options.label)
     with naming_the_file(path):
         count = len(samples.X)
         column, about = _label_column(path, label, count, names)
@@ -51,8 +63,8 @@ def with_labels(samples: RawData, options: ReadOptions, owner: str, names: list[
         return replace(samples, y=parse_labels(column), about=about, group_column=group)
 
 
-def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
-    """The cells, indexed by line and column number, without blank rows."""
+def _grid(path: Path, separators: Sequence[str]) -> tuple[pd.DataFrame, str]:
+    """All the cells, indexed by line and column number, and their separator. No row is taken for a header."""
     if path.suffix.lower() in WORKBOOKS:
         raise ValueError("a matrix and its labels in two files must be text. Save it as CSV, or put both on one sheet.")
     lines = open_text(path).readlines()
@@ -61,15 +73,11 @@ def _grid(path: Path, separators: tuple[str, ...]) -> tuple[pd.DataFrame, str]:
     # R quotes each row's name, and puts a space after it.
     if filled and re.match(r'"[^"]*" +[^\s,;|]', filled[-1]):
         separator = " "
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = {line: [cell.strip() for cell in row] for line, row in enumerate(reader, 1) if any(map(str.strip, row))}
-    if not rows:
+    if not (rows := {row.line: row.cells for row in text_rows(lines, separator)}):
         raise ValueError("the file is empty.")
     width = max(map(len, rows.values()))
     padded = [row + [""] * (width - len(row)) for row in rows.values()]
-    return pd.DataFrame(
-        padded, index=pd.Index(list(rows), name="line"), columns=range(1, width + 1), dtype=object
-    ), separator
+    return pd.DataFrame(padded, pd.Index(list(rows), name="line"), range(1, width + 1), dtype=object), separator
 
 
 def _without_blank_columns(cells: pd.DataFrame) -> pd.DataFrame:
@@ -84,22 +92,22 @@ def _parsed_matrix(path: Path) -> tuple[Floats, list[str]]:
     if {"trial", "unit"} <= set(map(column_key, cells.iloc[0])):
         raise ValueError(NEEDS_A_WINDOW)
     names: list[str] = []
-    if cells.shape[0] != cells.shape[1] or not _are_numbers(cells.iloc[0]).all():
+    if cells.shape[0] != cells.shape[1] or not all(map(is_number, cells.iloc[0])):
         # A header may have a corner cell, a blank one or none.
         top = cells.iloc[0][cells.iloc[0] != ""].iloc[-(len(cells) - 1) :]
         # In a symmetric matrix the first row equals the first column too, but names have no decimals.
         is_repeated = top.tolist() == cells.iloc[1:, 0].tolist() and not top.str.fullmatch(r"\d*[.,]\d+").any()
-        if len(cells) > 1 and (_are_names(top) or is_repeated):
+        if len(cells) > 1 and (_are_names(top.tolist()) or is_repeated):
             cells, names = cells.iloc[1:], top.tolist()
         side = cells.iloc[:, 0].tolist()
         check_order(side, names, "The rows")
-        is_spare = cells.shape[1] == len(cells) + 1 and (side == names or _are_names(cells.iloc[:, 0]))
-        if is_spare or not _are_numbers(cells.iloc[:, 0]).any():
+        is_spare = cells.shape[1] == len(cells) + 1 and (side == names or _are_names(side))
+        if is_spare or not any(map(is_number, side)):
             cells, names = cells.iloc[:, 1:], side
     return only_numbers(cells, separator, "Every cell of the matrix needs a distance."), names
 
 
-def check_order(listed: list[str], names: list[str], what: str) -> None:
+def check_order(listed: Sequence[str], names: Sequence[str], what: str) -> None:
     """Refuse a list that holds most of the objects' names, if any is out of its place."""
     found, known = ([column_key(name) for name in each] for each in (listed, names))
     shared = set(found) & set(known)
@@ -108,16 +116,12 @@ def check_order(listed: list[str], names: list[str], what: str) -> None:
         raise ValueError(f"{what} name the objects in another order than the matrix's columns do. Sort them alike.")
 
 
-def _are_numbers(cells: pd.Series) -> pd.Series:
-    return pd.to_numeric(cells.str.replace(",", "."), errors="coerce").notna()
-
-
-def _are_names(cells: pd.Series) -> bool:
+def _are_names(cells: list[str]) -> bool:
     """Text, or a count from 0 or 1."""
-    return not _are_numbers(cells).any() or is_count(cells.tolist())
+    return not any(map(is_number, cells)) or is_count(cells)
 
 
-def _label_column(path: Path, label: str | None, count: int, names: list[str]) -> tuple[pd.Series, pd.DataFrame]:
+def _label_column(path: Path, label: str | None, count: int, names: Sequence[str]) -> tuple[pd.Series, pd.DataFrame]:
     """The labels, and the table that they are a column of."""
     if path.suffix.lower() in ARRAY_FILES:
         return read_label_arrays(path, label)

@@ -1,4 +1,4 @@
-"""Choosing the reader for a name, a file or a data frame."""
+"""The known readers, and the choice among them for a name, a file or a data frame."""
 
 from __future__ import annotations
 
@@ -7,24 +7,65 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import sklearn.datasets
 
-from experiments import defaults
-from experiments.datasets.readers.archives import is_libsvm, read_arff, read_libsvm, read_time_series
-from experiments.datasets.readers.arrays import ARRAY_FILES, read_arrays
-from experiments.datasets.readers.base import RawData, ReadOptions, naming_the_file, text_suffix
-from experiments.datasets.readers.events import read_events
-from experiments.datasets.readers.images import holds_images, read_pictures
-from experiments.datasets.readers.matrices import read_matrix, with_labels
-from experiments.datasets.readers.tables import TABLE_OPTIONS, read_table, table_samples
-from experiments.image_sets import NAMES
+from experiments import defaults, image_sets
+from experiments.datasets.readers.archives import ArffReader, LibsvmReader, UcrReader
+from experiments.datasets.readers.arrays import ArrayReader
+from experiments.datasets.readers.base import FileError, RawData, Reader, ReadOptions, naming_the_file
+from experiments.datasets.readers.events import EventReader
+from experiments.datasets.readers.idx import IdxReader
+from experiments.datasets.readers.images import ImageReader
+from experiments.datasets.readers.matrices import MatrixReader, with_labels
+from experiments.datasets.readers.tables import TABLE_OPTIONS, TableReader, table_samples
 from spiking.encoders.columns import as_table
-from spiking.encoders.table import TableEncoder
 
+# The first that accepts a path reads it. The last accepts anything.
+READERS: list[Reader] = [
+    IdxReader(),
+    ImageReader(),
+    MatrixReader(),
+    ArrayReader(),
+    ArffReader(),
+    UcrReader(),
+    LibsvmReader(),
+    EventReader(),
+    TableReader(),
+]
 # The pixels share one scale of grey levels.
 _KNOWN_BOUNDS = {"digits": (0.0, 16.0)}
-_TEXT_READERS = {".arff": read_arff, ".ts": read_time_series}
+
+
+def register_reader(reader: Reader) -> None:
+    """Add a format. Its reader is asked before those that are already known."""
+    READERS.insert(0, reader)
+
+
+def read_samples(data: Any, options: ReadOptions) -> RawData:
+    """The samples of a bundled or named set, a file, a folder or a data frame."""
+    if name := bundled_name(data):
+        options.allow_only(kind=f"the bundled set {name}")
+        X, y = getattr(sklearn.datasets, f"load_{name}")(return_X_y=True)
+        return RawData(X, y, bounds=_KNOWN_BOUNDS.get(name))
+    if isinstance(data, pd.DataFrame):
+        return _read_frame(data, options)
+    path = Path(data)
+    # Whether these samples are for a model that other data has trained.
+    is_test = options.like is not None or options.image_shape is not None or not options.need_labels
+    if path.is_file() or path.is_dir():
+        with naming_the_file(path):
+            samples = _read_path(path, options, is_test)
+    elif name := image_sets.known_name(data):
+        options.allow_only(kind=f"the named set {name}")
+        samples = image_sets.fetch(name)
+    else:
+        names = ", ".join((*defaults.BUNDLED, *image_sets.NAMES))
+        raise ValueError(f"{str(data)!r} is neither a file nor a bundled set, a named set or a folder ({names}).")
+    if is_test and samples.test is not None:
+        return samples.test.with_note(f"Read the test part of {path.name}.")
+    return samples
 
 
 def bundled_name(data: Any) -> str | None:
@@ -36,49 +77,39 @@ def bundled_name(data: Any) -> str | None:
     return name if name in defaults.BUNDLED else None
 
 
-def read_samples(
-    data: Any,
-    options: ReadOptions,
-    *,
-    like: TableEncoder | None = None,
-    image_shape: tuple[int, ...] | None = None,
-    brightest: float | None = None,
-    need_labels: bool = True,
-) -> RawData:
-    """`like`, `image_shape` and the `brightest` pixel describe the training data, if these samples are to match it."""
-    if name := bundled_name(data):
-        options.allow_only(kind=f"the bundled set {name}")
-        X, y = getattr(sklearn.datasets, f"load_{name}")(return_X_y=True)
-        return RawData(X, y, bounds=_KNOWN_BOUNDS.get(name))
-    if isinstance(data, pd.DataFrame):
-        if options.spike_window is not None:
-            return read_events(data, options, need_labels)
-        options.allow_only(*TABLE_OPTIONS, kind="a data frame")
-        # As in pandas, 2 then means the column called 2, and not the second.
-        return table_samples(as_table(data.rename(columns=str)), options, like)
-    path = Path(data)
-    if options.spike_window is not None and (holds_images(path) or path.suffix.lower() in ARRAY_FILES):
-        raise ValueError(f"Recorded spikes must be a table in text or a workbook, and {path.name} is neither.")
-    if holds_images(path):
-        return read_pictures(path, options, image_shape, need_labels, brightest)
-    if not path.is_file():
-        names = ", ".join((*defaults.BUNDLED, *NAMES))
-        raise ValueError(f"{str(data)!r} is neither a file nor a bundled set, a named set or a folder ({names}).")
+def _read_frame(frame: pd.DataFrame, options: ReadOptions) -> RawData:
     if options.spike_window is not None:
-        return read_events(path, options, need_labels)
-    if image_shape is not None and path.suffix.lower() not in ARRAY_FILES:
-        raise ValueError(f"{path.name} is in no known format of images, and the model learnt from images.")
-    if options.labels is None:
-        return _read_file(path, options, like, need_labels)
-    if like is None:
-        return read_matrix(path, options)
-    samples = _read_file(path, replace(options, label=None, labels=None), like, False)
-    return with_labels(samples, options, path.name, [])
+        options.allow_only(*EventReader.applicable, kind=EventReader.kind)
+        with naming_the_file(frame):
+            return EventReader().read(frame, options)
+    options.allow_only(*TABLE_OPTIONS, kind="a data frame")
+    # As in pandas, 2 then means the column called 2, and not the second.
+    return table_samples(as_table(frame.rename(columns=str)), options)
 
 
-def _read_file(path: Path, options: ReadOptions, like: TableEncoder | None, need_labels: bool) -> RawData:
-    with naming_the_file(path):
-        if path.suffix.lower() in ARRAY_FILES:
-            return read_arrays(path, options, need_labels)
-        reader = _TEXT_READERS.get(text_suffix(path)) or (read_libsvm if is_libsvm(path) else read_table)
-        return reader(path, options, like)
+def _read_path(path: Path, options: ReadOptions, is_test: bool) -> RawData:
+    reader = next(reader for reader in READERS if reader.accepts(path, options))
+    if options.spike_window is not None and "spike_window" not in reader.applicable:
+        raise FileError(f"Recorded spikes must be a table in text or a workbook, and {path.name} is neither.")
+    if options.image_shape is not None and "image_shape" not in reader.applicable:
+        raise FileError(f"{path.name} is in no known format of images, and the model learnt from images.")
+    if is_test and options.labels is not None and "labels" not in reader.applicable:
+        unlabelled = _read(reader, path, replace(options, label=None, labels=None, need_labels=False))
+        return with_labels(unlabelled.test or unlabelled, options, path.name)
+    return _read(reader, path, options)
+
+
+def _read(reader: Reader, path: Path, options: ReadOptions) -> RawData:
+    options.allow_only(*reader.applicable, kind=reader.kind)
+    samples = reader.read(path, options)
+    if options.need_labels and options.like is None and samples.y is None:
+        raise ValueError("it has no labels.")
+    return replace(_as_table(samples), test=samples.test and _as_table(samples.test))
+
+
+def _as_table(samples: RawData) -> RawData:
+    """Rows of features become a table. A reader's own table is searched for subjects, even if it did not ask."""
+    if isinstance(samples.X, pd.DataFrame) and samples.about is None:
+        return replace(samples, about=as_table(samples.X))
+    is_rows = isinstance(samples.X, np.ndarray) and samples.X.ndim == 2
+    return replace(samples, X=as_table(samples.X)) if is_rows else samples

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from experiments.datasets.readers.base import NEEDS_A_WINDOW, RawData, ReadOptions
-from experiments.datasets.readers.cells import is_count, is_number, read_cells, with_numbers
+from experiments.datasets.readers.base import RawData, ReadOptions
+from experiments.datasets.readers.cells import decimal_in, is_count, is_number, read_cells, with_numbers
 from experiments.datasets.readers.labels import parse_labels
 from spiking.encoders.columns import (
     as_numbers,
@@ -18,7 +18,7 @@ from spiking.encoders.columns import (
     counterparts,
     find_column,
     find_columns,
-    number_in,
+    is_numbered,
     numbered,
     position_of,
 )
@@ -29,43 +29,48 @@ _ROWS_TO_JUDGE = 10
 _ROWS_TO_COMPARE = 200
 _UNLIKELY = 0.01
 TABLE_OPTIONS = ("label", "ignore", "group", "categorical", "numeric")
+NEEDS_A_WINDOW = "its columns are those of recorded spikes. Give their window, as in --spike-window 80,380."
 
 
-def read_table(path: Path, options: ReadOptions, like: TableEncoder | None = None) -> RawData:
-    """`like` is the encoder of the table that this one must match."""
-    options.allow_only(*TABLE_OPTIONS, "sheet", kind="a table with its own label column")
-    if like is None:
-        names = [] if options.label is None or position_of(options.label) is not None else [str(options.label)]
-    else:
-        names = [] if is_numbered(like.columns_) else like.features_
-    cells, separator, notes = read_cells(path, names, options.sheet)
-    if like is not None and not names:
-        cells = cells.set_axis(numbered(cells.shape[1]), axis=1)
-        if len(cells) >= 5 and is_count(cells.iloc[:, 0].tolist()) and like.columns_[0] not in like.identifiers_:
-            raise ValueError("its first column counts the rows, and that of the training table did not. Remove it.")
-    _check_first_row(cells, options.label if like is None else None)
-    return table_samples(cells, options, like, separator, notes)
+class TableReader:
+    """Text or a workbook, with one row per sample. A file in no other format is tried as this."""
+
+    kind = "a table with its own label column"
+    applicable: Collection[str] = (*TABLE_OPTIONS, "sheet")
+
+    def accepts(self, path: Path, options: ReadOptions) -> bool:
+        return True
+
+    def read(self, path: Path, options: ReadOptions) -> RawData:
+        like = options.like
+        if like is None:
+            names = [] if options.label is None or position_of(options.label) is not None else [str(options.label)]
+        else:
+            names = [] if is_numbered(like.columns_) else like.features_
+        cells, separator, notes = read_cells(path, names, options.sheet)
+        if like is not None and not names:
+            cells = cells.set_axis(numbered(cells.shape[1]), axis=1)
+            if len(cells) >= 5 and is_count(cells.iloc[:, 0].tolist()) and like.columns_[0] not in like.identifiers_:
+                raise ValueError("its first column counts the rows, and that of the training table did not. Remove it.")
+        _check_first_row(cells, options.label if like is None else None)
+        return table_samples(cells, options, separator, notes)
 
 
 def table_samples(
-    table: pd.DataFrame,
-    options: ReadOptions,
-    like: TableEncoder | None = None,
-    separator: str | None = None,
-    notes: tuple[str, ...] = (),
+    table: pd.DataFrame, options: ReadOptions, separator: str | None = None, notes: tuple[str, ...] = ()
 ) -> RawData:
-    """With a `separator`, the cells are still text. Only with `like` may the labels be absent."""
+    """A table from any format under `TABLE_OPTIONS`: with its labels, and with its columns matched to training's.
+
+    With a `separator`, the cells are still text. Only with `options.like` may the labels be absent.
+    """
+    like, group, names = options.like, None, None
     label: str | None
     if like is None:
         label, group, verbatim = _roles(table, options)
-        names = None
     else:
         table, label = _named_like(table, options.label, like)
         found = counterparts(table, like.features_, like.columns_)
-        group, verbatim = (
-            None,
-            set(table) - {found.get(name) for name in like.features_ if name not in like.categories_},
-        )
+        verbatim = set(table) - {found.get(name) for name in like.features_ if name not in like.categories_}
         unused = {column_key(name) for name in set(like.columns_) - set(like.features_)}
         read = {label, *found.values()}
         names = table.loc[:, [column_key(name) in unused and name not in read for name in table]]
@@ -76,13 +81,8 @@ def table_samples(
         notes += (f"Some rows have no label in {label!r}.",)
     X = table if separator is None else with_numbers(table, separator, verbatim)
     y = None if labels is None else as_text(labels) if is_blank else parse_labels(labels, exact)
-    about = _with_index(X)
-    about = about.drop(columns=[] if label is None else [label])
+    about = _with_index(X).drop(columns=[] if label is None else [label])
     return RawData(X, y, names=names, notes=notes, label_column=label, about=about, group_column=group)
-
-
-def is_numbered(names: Any) -> bool:
-    return list(names) == numbered(len(names))
 
 
 def _with_index(table: pd.DataFrame) -> pd.DataFrame:
@@ -105,14 +105,11 @@ def _roles(table: pd.DataFrame, options: ReadOptions) -> tuple[str, str | None, 
         advice = "its position, as in --label 1 or --label last" if is_numbered(table.columns) else "--label"
         if abs(len(table) - table.shape[1]) <= 1:
             advice += " or, for a dissimilarity matrix, give its classes with --labels FILE"
-        raise ValueError(f"name the label column with {advice}. {_first_row(table)}")
+        begins = ", ".join(map(str, table.iloc[0] if is_numbered(table.columns) else table.columns))
+        raise ValueError(f"name the label column with {advice}. The table begins {begins[:200]!r}.")
     label = find_column(table, options.label)
     group = None if options.group is None else find_column(table, options.group)
-    return (
-        label,
-        group,
-        {label, group or label, *find_columns(table, options.ignore), *find_columns(table, options.categorical)},
-    )
+    return label, group, {label, group or label, *find_columns(table, [*options.ignore, *options.categorical])}
 
 
 def _named_like(table: pd.DataFrame, label: str | int | None, like: TableEncoder) -> tuple[pd.DataFrame, str | None]:
@@ -159,7 +156,7 @@ def _is_unlike(cells: pd.DataFrame) -> bool:
     if texts.empty:
         is_new, repeats = (cells.iloc[1:] != first).all(), cells.nunique() <= len(cells) / 2
         return bool(repeats.any() and is_new[repeats.to_numpy()].all())
-    values = texts.map(lambda cell: number_in(cell.replace(",", ".").replace("−", "-"))).astype(float)
+    values = texts.map(decimal_in).astype(float)
     head, below = values.iloc[0].to_numpy(), values.iloc[1:]
     if len(head) > 1 and len(set(head)) == 1:
         return False
@@ -172,8 +169,3 @@ def _is_unlike(cells: pd.DataFrame) -> bool:
     is_far = np.maximum(head - high, low - head) > 3 * (high - low)
     stands_out = (len(head) > 5 and not is_ordered[1:].any()) or (len(head) > 2 and is_far.mean() > 0.5)
     return bool(is_ordered[0] and stands_out)
-
-
-def _first_row(table: pd.DataFrame) -> str:
-    cells = table.iloc[0] if is_numbered(table.columns) else table.columns
-    return f"The table begins {', '.join(map(str, cells))[:200]!r}."
