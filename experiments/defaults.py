@@ -2,6 +2,9 @@
 
 DATA = ("digits", "breast_cancer")
 BUNDLED = ("digits", "breast_cancer", "wine", "iris")
+# Of a single network: that of `train` or `raster`, and the one that a sweep shows in detail.
+CODE, LEARNER, SIGMA = "latency", "hebbian", 16
+# Of a sweep.
 CODES = ("latency", "rank")
 LEARNERS = ("kappa-nu", "kappa-nu-joint", "hebbian", "exact", "spikenet")
 # A front end gives thousands of inputs, on which the other learners are slow.
@@ -15,5 +18,3 @@ C = 1.0
 SWEEP_C = "auto"
 # One point of test error.
 TOLERANCE = 0.01
-# The raster and the confusion matrix are of the cell nearest to this.
-EXAMPLE_SIGMA = 16

@@ -1,29 +1,210 @@
-"""A network from its names on the command line."""
+"""From names and options to a model, for sweeps, commands and widgets alike.
+
+A code or learner is known to all of them by its entry in `CODES` or `LEARNERS`. `build_model` puts a network together.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 
-from classifier import HebbianClassifier, SupportObjectClassifier
+from classifier import (
+    ExactClassifier,
+    HebbianClassifier,
+    KappaNuClassifier,
+    PrototypeClassifier,
+    SpikeNetClassifier,
+    SupportObjectClassifier,
+    TiedClassesWarning,
+)
+from classifier.kappa_nu.estimator import SINGLE_STEP_ONLY
 from classifier.ranges import shared_range
 from classifier.svm.estimators import MarginClassifier
 from classifier.validation import check_choice
 from experiments import defaults
+from experiments.datasets.dataset import Dataset, Partition, Split
 from experiments.datasets.loading import Source
-from experiments.sweeps.calibration import CODES, LEARNERS, Calibration, make_learner, with_parameters
-from spiking import SpikeCode, SpikeNetFrontEnd, SpikingClassifier
+from spiking import (
+    LatencyCode,
+    Noise,
+    PixelEncoder,
+    PoissonRateCode,
+    RankOrderCode,
+    SpikeCode,
+    SpikeNetFrontEnd,
+    SpikingClassifier,
+)
 from spiking.encoders.columns import is_numbered
-from spiking.encoders.pixels import PixelEncoder
+from spiking.plotting.style import BLACK, BLUE, GREEN, ORANGE, PURPLE
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    """An entry of `LEARNERS`. Only `estimator` is needed.
+
+    Attributes
+    ----------
+    estimator
+        Unfitted. Each use takes a copy.
+    style
+        The keywords of its curve in Matplotlib, such as `label`, `color` and `marker`.
+    in_sweeps, if_separable
+        Other defaults of its parameters: in a sweep, and where one prototype per class separates the training set.
+    unused
+        Parameters that the estimator has, but would refuse as it is set up here.
+    many_prototypes
+        Whether it keeps prototypes by the sample, so that its networks are too large to share a simulation.
+    """
+
+    estimator: PrototypeClassifier
+    style: Mapping[str, Any] = field(default_factory=dict)
+    in_sweeps: Mapping[str, Any] = field(default_factory=dict)
+    if_separable: Mapping[str, Any] = field(default_factory=dict)
+    unused: tuple[str, ...] = ()
+    many_prototypes: bool = False
+
+    @property
+    def has_loss(self) -> bool:
+        """Whether it solves the exact optimizer's problem, and so takes sample weights and can choose C."""
+        return isinstance(self.estimator, MarginClassifier)
+
+    @property
+    def parameters(self) -> set[str]:
+        """Those that can act on it."""
+        return set(self.estimator.get_params()) - set(self.unused)
+
+    def make(self, parameters: Mapping[str, Any]) -> Any:
+        """A new estimator, with those of these parameters that act on it."""
+        acting = self.parameters - (set() if parameters.get("n_prototypes") == "auto" else {"max_prototypes"})
+        return clone(self.estimator).set_params(**{name: parameters[name] for name in acting & parameters.keys()})
+
+
+CODES: dict[str, type[SpikeCode]] = {"latency": LatencyCode, "rank": RankOrderCode, "rate": PoissonRateCode}
+# Figures draw them in this order, so the larger markers come first.
+LEARNERS: dict[str, Learner] = {
+    "exact": Learner(ExactClassifier(), {"label": "Exact optimizer", "color": BLACK, "marker": "s", "markersize": 5}),
+    "hebbian": Learner(
+        HebbianClassifier(),
+        {"label": "Convergent Hebbian", "color": ORANGE, "marker": "o", "markersize": 4},
+        in_sweeps={"tol": 1e-6},  # for comparing objectives
+    ),
+    "kappa-nu": Learner(
+        KappaNuClassifier(),
+        {"label": "(κ, ν), published", "color": BLUE, "marker": "^", "markersize": 3.5},
+        many_prototypes=True,
+    ),
+    "kappa-nu-joint": Learner(
+        KappaNuClassifier(step="joint"),
+        {"label": "(κ, ν), joint step", "color": GREEN, "marker": "v", "markersize": 2.5},
+        if_separable={"start": "classes"},
+        unused=SINGLE_STEP_ONLY,
+        many_prototypes=True,
+    ),
+    "spikenet": Learner(SpikeNetClassifier(), {"label": "SpikeNet", "color": PURPLE, "marker": "D", "markersize": 2.8}),
+}
+# As opposed to those that a script registers, whose source the version of hebbspike does not vouch for.
+BUILT_IN = (*CODES.values(), *LEARNERS.values())
+
+
+def code_named(name: Any) -> type[SpikeCode]:
+    check_choice("code", name, CODES)
+    return CODES[name]
+
+
+def learner_named(name: Any) -> Learner:
+    check_choice("learner", name, LEARNERS)
+    return LEARNERS[name]
+
+
+class InputTraits(NamedTuple):
+    """What a code must be told about its samples. Behind a front end, there is nothing to tell."""
+
+    bounds: Any = None
+    missing: bool = False  # whether a value may be NaN
+    recorded: bool = False  # whether the values are recorded spike times
+
+
+def split_inputs(dataset: Dataset, partition: Partition, has_front_end: bool) -> tuple[Split, InputTraits]:
+    """These rows as a network takes them: images for a front end, and otherwise one value per input."""
+    split = dataset.take(partition)
+    if has_front_end:
+        return split, InputTraits()
+    split, bounds = dataset.as_inputs(split)
+    return split, InputTraits(bounds, dataset.has_missing, dataset.window_ms is not None)
+
+
+def build_model(
+    base: SpikingClassifier, traits: InputTraits, parameters: Mapping[str, Any], seed: int | None = None
+) -> SpikingClassifier:
+    """An unfitted copy of `base`, with a code that suits the samples, these parameters, and all its parts seeded.
+
+    A nested parameter is left out if its part lacks it, since a sweep's axis may concern only some of its networks.
+    Without a code, the model gets its front end's or else the latency code. A `seed` of None leaves the seeds alone.
+    """
+    parameters = {path: clone(value, safe=False) for path, value in parameters.items()}
+    nested = {path: parameters.pop(path) for path in list(parameters) if "__" in path}
+    model = clone(base).set_params(**parameters)
+    if model.code is None:
+        model.code = LatencyCode() if model.front_end is None else model.front_end.default_parts()[0]
+    if model.noise is None and any(path.startswith("noise__") for path in nested):
+        model.noise = Noise()
+    # The bounds are those of the samples, and not of what a preprocessing makes of them.
+    if traits.bounds is not None and model.code.bounds is None and model.preprocessing is None:
+        model.code.set_params(bounds=traits.bounds)
+    if traits.missing:
+        model.code.set_params(missing="silent")
+    if traits.recorded:
+        model.code.set_params(recorded=True)
+    known = model.get_params()
+    seeds = {path: seed for path in known if path.endswith("__random_state") and seed is not None}
+    return model.set_params(**{path: value for path, value in nested.items() if path in known} | seeds)
+
+
+class Fit(NamedTuple):
+    """The outcome of `timed_fit`."""
+
+    model: Any  # None where it could not be fitted
+    seconds: float
+    reason: str  # why it failed, stopped early or is not to be trusted
+
+    @property
+    def learner(self) -> Any:
+        return getattr(self.model, "learner_", self.model)
+
+
+def timed_fit(model: Any, X: Any, y: NDArray[Any], **options: Any) -> Fit:
+    """Fit a learner or a whole network. A failure is a result, not an exception."""
+    began, doubts = perf_counter(), (ConvergenceWarning, TiedClassesWarning)
+    with warnings.catch_warnings(record=True) as caught:
+        for category in doubts:
+            warnings.simplefilter("always", category)
+        try:
+            model.fit(X, y, **options)
+        except (ValueError, MemoryError) as error:
+            return Fit(None, perf_counter() - began, str(error))
+    reasons = (str(warning.message) for warning in caught if warning.category in doubts)
+    return Fit(model, perf_counter() - began, " ".join(reasons))
+
+
+def hard_optimum(values: Any, y: NDArray[Any]) -> ExactClassifier | None:
+    """The exact hard margin with one prototype per class, if the values allow one."""
+    return timed_fit(ExactClassifier(np.inf), values, y).learner
 
 
 @dataclass(frozen=True)
-class Design:
-    """A `code` or `learner` of None is the front end's own, or else the latency code and the Hebbian rule."""
+class ModelOptions:
+    """One network, as the options of `train` and `raster` describe it.
+
+    A `code` or `learner` of None is the front end's own, or else the latency code and the Hebbian rule.
+    """
 
     tau_ms: float
     window_ms: float
@@ -38,84 +219,73 @@ class Design:
     loss: str | None = None
 
     def __str__(self) -> str:
-        plain = f"{self.code or 'latency'} code, {self.learner or 'hebbian'}"
+        plain = f"{self.code or defaults.CODE} code, {self.learner or defaults.LEARNER}"
         parts = plain if self.front_end is None else f"{self.front_end} front end"
         return f"{parts}, τ = {self.tau_ms:.3g} ms, T = {self.window_ms:g} ms"
-
-    def for_features(self, X: Any, y: NDArray[Any], bounds: Any, recorded: bool = False) -> SpikingClassifier:
-        """An unfitted network for these numbers, which may be `recorded` spike times."""
-        code, name = self._code(bounds).set_params(recorded=recorded), self._learner_name()
-        if name == "kappa-nu-joint":  # its start depends on the coded samples
-            learner = Calibration(clone(code).fit_transform(X, y), y, defaults.C, self.seed).unfitted(name)
-        else:
-            learner = make_learner(name, {"C": "auto"})
-        return SpikingClassifier(code, self._adjusted(learner), engine=self.engine)
-
-    def for_images(self, X: Any, y: NDArray[Any], bounds: Any) -> SpikingClassifier:
-        """An unfitted network with the front end or, without one, an input neuron a pixel."""
-        if self.front_end is None:
-            bounds = shared_range(X) if bounds is None else bounds
-            return self.for_features(X.reshape(len(X), -1), y, bounds).set_params(preprocessing=PixelEncoder())
-        front_end = SpikeNetFrontEnd(self.front_end, random_state=self.seed)
-        code, learner = front_end.default_parts()
-        if self.code is not None or self.receptive_fields is not None:
-            code = self._code(None)
-        if self.learner not in (None, "hebbian"):
-            learner = LEARNERS[self._learner_name()]()
-        code.set_params(tau=self.tau_ms, window=self.window_ms)
-        return SpikingClassifier(code, self._adjusted(learner), front_end, self.engine)
 
     def train(self, source: Source) -> SpikingClassifier:
         """Fit on all of the source's samples, with its labels as the user spelt them."""
         dataset, y = source.dataset, np.asarray(source.samples.y)
+        self.check_suits(dataset)
+        # The samples to be classified later may have gaps, even if these have none.
+        traits = InputTraits(dataset.bounds, missing=True, recorded=dataset.window_ms is not None)
+        if dataset.dissimilarities:
+            return self._around(self._support_objects(), traits._replace(bounds=None)).fit(_object_table(source), y)
         # Without groups of its own, a network would take those of a subject's column that --group none turned down.
         X, groups = dataset.arrays.X_train, np.arange(len(y)) if dataset.groups is None else dataset.groups
-        if dataset.has_images:
-            return self.for_images(X, y, dataset.bounds).fit(X, y, groups=groups)
-        self.check_no_front_end()
-        if dataset.dissimilarities:
-            return self._for_objects().fit(_object_table(source), y)
-        model = self.for_features(X, y, dataset.bounds, dataset.window_ms is not None)
-        if source.encoder is None:
-            return model.fit(X, y, groups=groups)
-        return model.set_params(preprocessing=source.encoder).fit(source.samples.X, y, groups=groups)
-
-    def check_no_front_end(self) -> None:
         if self.front_end is not None:
+            model = self.model(X, y, InputTraits())
+        elif dataset.has_images:
+            traits = traits._replace(bounds=shared_range(X) if dataset.bounds is None else dataset.bounds)
+            model = self.model(X.reshape(len(X), -1), y, traits).set_params(preprocessing=PixelEncoder())
+        else:
+            model = self.model(X, y, traits).set_params(preprocessing=source.encoder)
+            X = X if source.encoder is None else source.samples.X
+        return model.fit(X, y, groups=groups)
+
+    def check_suits(self, dataset: Dataset) -> None:
+        if self.front_end is not None and not dataset.has_images:
             raise ValueError("--front-end is for images.")
 
-    def _for_objects(self) -> SpikingClassifier:
+    def model(self, X: Any, y: NDArray[Any], traits: InputTraits) -> SpikingClassifier:
+        """An unfitted network for this training set, on which a learner's start may depend."""
+        name = self.learner or defaults.LEARNER
+        entry = learner_named(name)
+        if self.front_end is not None:
+            own = SpikeNetFrontEnd(self.front_end).default_parts()[1]
+            return self._around(own if name == defaults.LEARNER else entry.estimator, traits)
+        model = self._around(entry.make({"C": "auto"} if entry.has_loss else {}), traits)
+        if entry.if_separable and hard_optimum(clone(model.code).fit_transform(X, y), y) is not None:
+            model.set_params(**{f"learner__{name}": value for name, value in entry.if_separable.items()})
+        return model
+
+    def _support_objects(self) -> SupportObjectClassifier:
         if self.learner is not None or self.prototypes is not None:
             raise ValueError(
                 "Dissimilarities are learnt by support objects, so --learner and --prototypes do not apply."
             )
         if self.C == "auto":
             raise ValueError("Support objects do not choose their C. Leave --C out, or give a number.")
-        learner = self._adjusted(SupportObjectClassifier(metric="precomputed"))
-        return SpikingClassifier(self._code(None), learner, engine=self.engine)
+        return SupportObjectClassifier(metric="precomputed")
 
-    def _code(self, bounds: Any) -> SpikeCode:
-        name = self.code or "latency"
-        check_choice("code", name, tuple(CODES))
-        code = CODES[name](self.tau_ms, self.window_ms, bounds=bounds, receptive_fields=self.receptive_fields)
-        return with_parameters(code, {"missing": "silent", "random_state": self.seed})
-
-    def _learner_name(self) -> str:
-        check_choice("learner", self.learner or "hebbian", defaults.LEARNERS)
-        return self.learner or "hebbian"
-
-    def _adjusted(self, learner: Any) -> Any:
-        if isinstance(learner, HebbianClassifier):
-            # A sweep's tighter gap is for comparing objectives.
-            learner.set_params(tol=max(learner.tol, HebbianClassifier().tol))
-        with_parameters(learner, {"random_state": self.seed})
-        given = ("--C", "C", self.C), ("--loss", "loss", self.loss), ("--prototypes", "n_prototypes", self.prototypes)
-        for option, name, value in given:
+    def _around(self, learner: Any, traits: InputTraits) -> SpikingClassifier:
+        front_end = None if self.front_end is None else SpikeNetFrontEnd(self.front_end)
+        code = None
+        if front_end is None or self.code is not None or self.receptive_fields is not None:
+            code = code_named(self.code or defaults.CODE)()
+        base = SpikingClassifier(code, learner, front_end, self.engine)
+        parameters: dict[str, Any] = {"code__tau": self.tau_ms, "code__window": self.window_ms}
+        for option, part, name, value in (
+            ("--receptive-fields", "code", "receptive_fields", self.receptive_fields),
+            ("--C", "learner", "C", self.C),
+            ("--loss", "learner", "loss", self.loss),
+            ("--prototypes", "learner", "n_prototypes", self.prototypes),
+        ):
             if value is not None:
-                if name not in learner.get_params():
-                    raise ValueError(f"{option} does not apply to {type(learner).__name__}.")
-                learner.set_params(**{name: value})
-        return learner
+                if f"{part}__{name}" not in base.get_params():
+                    raise ValueError(f"{option} does not apply to {type(getattr(base, part)).__name__}.")
+                parameters[f"{part}__{name}"] = value
+        return build_model(base, traits, parameters, self.seed)
 
 
 def describe_choice(model: SpikingClassifier) -> list[str]:

@@ -1,4 +1,4 @@
-"""One network on a test sample: its raster, and a slider for τ in Jupyter."""
+"""One network on a test sample: a slider for τ in Jupyter, and the raster that commands save."""
 
 from __future__ import annotations
 
@@ -13,40 +13,12 @@ from matplotlib.figure import Figure
 from sklearn.base import clone
 
 from experiments import defaults
-from experiments.datasets.dataset import Dataset
+from experiments.datasets.dataset import Dataset, Split
 from experiments.datasets.notes import describe_model_bounds
-from experiments.models import Design, describe_choice
-from spiking import LatencyCode, SpikingClassifier
+from experiments.models import ModelOptions, build_model, describe_choice, split_inputs
+from spiking import SpikingClassifier
+from spiking.plotting.style import VERMILION, file_figure, log_x_axis
 from spiking.timing import milliseconds
-
-
-def dataset_raster(
-    dataset: Dataset,
-    sample: int,
-    design: Design,
-    train_size: int | None = None,
-    say: Callable[[list[str]], None] | None = None,
-) -> Axes:
-    """Split and train as a sweep does, and draw test sample number `sample`. `say` is told what training did."""
-    partition = dataset.partition(design.seed, train_size)
-    split = dataset.take(partition)
-    if not 0 <= sample < len(split.y_test):
-        raise ValueError(f"sample must be from 0 to {len(split.y_test) - 1}, got {sample}.")
-    if dataset.has_images and design.front_end is not None:
-        model = design.for_images(split.X_train, split.y_train, dataset.bounds)
-    else:
-        design.check_no_front_end()
-        split, bounds = dataset.as_inputs(split)
-        model = design.for_features(split.X_train, split.y_train, bounds, dataset.window_ms is not None)
-    model.fit(split.X_train, split.y_train, groups=dataset.training_groups(partition))
-    if say is not None:
-        if not dataset.dissimilarities:  # the potentials of support objects saturate by design
-            say(describe_model_bounds(model, *split[::2], split.X_test, partition.train, dataset.feature_names))
-        say(describe_choice(model))
-    ax = model.simulate(split.X_test[[sample]]).plot_raster()
-    ax.set_title(f"Test sample of class {split.y_test[sample]}\n{design}", pad=32, parse_math=False)
-    return ax
-
 
 _SIGMAS = (64, 32, 20, 16, 12, 10, 8, 6, 5, 4, 3, 2, 1)
 
@@ -60,17 +32,12 @@ class TauExplorer:
     """
 
     def __init__(self, dataset: Dataset, model: SpikingClassifier | None = None, *, seed: int = 0) -> None:
-        self._model = SpikingClassifier() if model is None else clone(model)
-        partition = dataset.partition(seed)
-        self.split, self._groups = dataset.take(partition), dataset.training_groups(partition)
-        if self._model.front_end is None:
-            self.split, bounds = dataset.as_inputs(self.split)
-            code = self._model.code or LatencyCode(window=dataset.window_ms or defaults.WINDOW_MS)
-            code.set_params(bounds=bounds if code.bounds is None else code.bounds)
-            code.set_params(recorded=code.recorded or dataset.window_ms is not None)
-            self._model.set_params(code=code.set_params(missing="silent") if dataset.has_missing else code)
-        elif self._model.code is None:
-            self._model.set_params(code=self._model.front_end.default_parts()[0])
+        model, partition = model or SpikingClassifier(), dataset.partition(seed)
+        self.split, traits = split_inputs(dataset, partition, model.front_end is not None)
+        self._groups = dataset.training_groups(partition)
+        has_no_window = model.code is None and model.front_end is None
+        window = {"code__window": dataset.window_ms or defaults.WINDOW_MS} if has_no_window else {}
+        self._model = build_model(model, traits, window)
         self.window_ms = milliseconds("window", self._model.get_params()["code__window"])
         self.errors: dict[float, float] = {}
         self._fitted: dict[float, SpikingClassifier] = {}
@@ -84,7 +51,7 @@ class TauExplorer:
         import ipywidgets as widgets
 
         taus = {f"{self.window_ms / sigma:.3g} ms": self.window_ms / sigma for sigma in _SIGMAS}
-        start = self.window_ms / defaults.EXAMPLE_SIGMA
+        start = self.window_ms / defaults.SIGMA
         tau = widgets.SelectionSlider(options=list(taus.items()), value=start, description="τ", continuous_update=False)
         sample = widgets.IntSlider(max=len(self.split.y_test) - 1, description="Sample", continuous_update=False)
         image, message = widgets.Image(format="png", layout={"max_width": "100%"}), widgets.Label()
@@ -113,23 +80,57 @@ class TauExplorer:
         return self._fitted[tau_ms]
 
     def _draw(self, figure: Figure, tau_ms: float, sample: int) -> Figure:
-        if not 0 <= sample < len(self.split.y_test):
-            raise ValueError(f"sample must be from 0 to {len(self.split.y_test) - 1}, got {sample}.")
+        _check_sample(sample, self.split)
         model = self._trained(tau_ms)
         figure.set_size_inches(10.5, 5)
         # Fixed margins, since a layout engine would double the time of a redraw.
         raster, curve = figure.add_axes((0.1, 0.1, 0.51, 0.74)), figure.add_axes((0.77, 0.1, 0.21, 0.74))
-        model.simulate(self.split.X_test[[sample]]).plot_raster(ax=raster)
-        raster.set_title(f"Test sample {sample}, of class {self.split.y_test[sample]}", pad=32, parse_math=False)
+        title = f"Test sample {sample}, of class {self.split.y_test[sample]}"
+        _draw_raster(raster, model, self.split.X_test[[sample]], title)
         taus = sorted(self.errors)
         curve.plot(taus, [100 * self.errors[tau] for tau in taus], ".-", color="0.5")
-        curve.plot(tau_ms, 100 * self.errors[tau_ms], "o", color="#D55E00")
-        curve.set(
-            xscale="log", xlabel="τ (ms)", ylabel="Test error (%)", ylim=(0, 115 * max(self.errors.values()) or 1)
-        )
+        curve.plot(tau_ms, 100 * self.errors[tau_ms], "o", color=VERMILION)
+        curve.set(xlabel="τ (ms)", ylabel="Test error (%)", ylim=(0, 115 * max(self.errors.values()) or 1))
         ticks = self.window_ms / np.array([64, 16, 4, 1])
-        curve.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+        log_x_axis(curve, ticks, [f"{tick:.3g}" for tick in ticks])
         curve.set_xlim(min(ticks[0], taus[0]) / 1.3, 1.3 * ticks[-1])
-        curve.minorticks_off()
         curve.set_title(f"τ = {tau_ms:.3g} ms, σ = {model.code_.sigma_}\n{self.errors[tau_ms]:.1%} test error")
         return figure
+
+
+def dataset_raster(
+    dataset: Dataset,
+    sample: int,
+    options: ModelOptions,
+    train_size: int | None = None,
+    say: Callable[[list[str]], None] | None = None,
+) -> Axes:
+    """Split and train as a sweep does, and draw test sample number `sample`. `say` is told what training did."""
+    options.check_suits(dataset)
+    partition = dataset.partition(options.seed, train_size)
+    split, traits = split_inputs(dataset, partition, options.front_end is not None)
+    X, X_test, y, y_test = split
+    _check_sample(sample, split)
+    model = options.model(X, y, traits).fit(X, y, groups=dataset.training_groups(partition))
+    if say is not None:
+        if not dataset.dissimilarities:  # the potentials of support objects saturate by design
+            say(describe_model_bounds(model, X, y, X_test, partition.train, dataset.feature_names))
+        say(describe_choice(model))
+    return raster_figure(model, X_test[[sample]], f"Test sample of class {y_test[sample]}\n{options}")
+
+
+def raster_figure(model: SpikingClassifier, sample: Any, title: str, **font: Any) -> Axes:
+    """The raster of a set of one sample, in a figure that is to be saved."""
+    ax = file_figure((7, 5.5) if model.front_end is None else (9, 7)).subplots()
+    return _draw_raster(ax, model, sample, title, **font)
+
+
+def _draw_raster(ax: Axes, model: SpikingClassifier, sample: Any, title: str, **font: Any) -> Axes:
+    model.simulate(sample).plot_raster(ax=ax)
+    ax.set_title(title, pad=32, parse_math=False, **font)  # above the winner's name
+    return ax
+
+
+def _check_sample(sample: int, split: Split) -> None:
+    if not 0 <= sample < len(split.y_test):
+        raise ValueError(f"sample must be from 0 to {len(split.y_test) - 1}, got {sample}.")

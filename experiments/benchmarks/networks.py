@@ -23,7 +23,7 @@ from experiments.benchmarks import peers
 from experiments.benchmarks.harness import Contest, mnist
 from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
-from experiments.sweeps.calibration import CODES, LEARNERS
+from experiments.models import CODES, LEARNERS
 from experiments.sweeps.study import sweep
 from spiking import LatencyCode, SpikingClassifier
 
@@ -142,10 +142,10 @@ def _swept(dataset: Dataset, code: str, error_only: bool) -> pd.DataFrame:
 
 def _scripted(dataset: Dataset, code: str, error_only: bool) -> pd.DataFrame:
     (X, X_test, y, y_test), bounds = dataset.inputs(seed=0)
-    rows = []
+    entry, rows = LEARNERS["hebbian"], []
     for sigma in defaults.SIGMAS:
         spikes = CODES[code](defaults.WINDOW_MS / sigma, defaults.WINDOW_MS, bounds=bounds)
-        model = SpikingClassifier(spikes, LEARNERS["hebbian"]()).fit(X, y)
+        model = SpikingClassifier(spikes, entry.make(entry.in_sweeps)).fit(X, y)
         row = {"error": 1 - model.score(X_test, y_test)}
         if not error_only:
             optimum = ExactClassifier().fit(model.training_values(X), y)

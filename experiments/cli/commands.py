@@ -49,12 +49,12 @@ def raster(
     )
     options.check_output(path, overwrite, [data, labels, test])
     learning = options.learning(C, prototypes)
-    from experiments.models import Design
+    from experiments.models import ModelOptions
     from experiments.widgets import dataset_raster
 
     dataset = options.load(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
     timing = options.timing(sigma, tau, window, dataset.window_ms)
-    design = Design(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
+    design = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
     write_figure(dataset_raster(dataset, sample, design, train_size, options.say).figure, path)
     typer.echo(f"Wrote {path}")
 
@@ -94,12 +94,14 @@ def train(
     if keep_samples and front_end is not None:
         raise ValueError("A network with a front end cannot go on learning, so --keep-samples does not apply.")
     from experiments.datasets.notes import describe_model_bounds
-    from experiments.models import Design, describe_choice
+    from experiments.models import ModelOptions, describe_choice
     from experiments.prediction import predict_samples
 
     source = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
     timing = options.timing(sigma, tau, window, source.dataset.window_ms)
-    model = Design(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss).train(source)
+    model = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss).train(
+        source
+    )
     tested = source.samples.test
     options.say(describe_model_bounds(model, source.samples.X, source.dataset.y, None if tested is None else tested.X))
     options.say(describe_choice(model))

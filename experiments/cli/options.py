@@ -51,10 +51,9 @@ TrainSize = Annotated[
 ]
 Engine = Annotated[str, typer.Option(help="brian2 or analytic.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results at --out.")]
-RASTER_SIGMA = 16
 
 # For the commands that build one network.
-Sigma = Annotated[int | None, typer.Option(help=f"Bins in the window. [default: {RASTER_SIGMA}]")]
+Sigma = Annotated[int | None, typer.Option(help=f"Bins in the window. [default: {defaults.SIGMA}]")]
 Tau = Annotated[float | None, typer.Option(help="The precision in ms, in place of --sigma.")]
 Window = Annotated[
     float | None,
@@ -129,7 +128,7 @@ def timing(sigma: int | None, tau: float | None, window: float | None, recorded:
     if window is not None and recorded is not None and not isclose(window, recorded):
         raise ValueError(f"--window is {window:g} ms, but --spike-window lasts {recorded:g} ms. Leave --window out.")
     window_ms = recorded or milliseconds("window", defaults.WINDOW_MS if window is None else window)
-    (tau_ms,) = precisions(RASTER_SIGMA if sigma is None and tau is None else sigma, tau, window_ms)
+    (tau_ms,) = precisions(defaults.SIGMA if sigma is None and tau is None else sigma, tau, window_ms)
     if recorded:
         check_whole_bins(tau_ms, recorded)
     return tau_ms, window_ms

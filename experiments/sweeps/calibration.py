@@ -1,82 +1,32 @@
-"""The codes and learners of a study, by their names on the command line."""
+"""The learners of one cell, fitted to one calibration set, and what a larger set would have gained."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
-from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier, SpikeNetClassifier
-from classifier.arrays import Floats
-from classifier.exceptions import TiedClassesWarning
-from classifier.kappa_nu.estimator import SINGLE_STEP_ONLY
-from spiking import LatencyCode, RankOrderCode, SpikeCode
-from spiking.rate_code import PoissonRateCode
+from classifier import ExactClassifier, KappaNuClassifier
+from classifier.arrays import Floats, Integers
+from experiments.datasets.dataset import random_partition
+from experiments.models import LEARNERS, Fit, Learner, hard_optimum, timed_fit
+from experiments.statistics import Scoring
+from experiments.sweeps.series import Row, Samples
 from spiking.training import fit_options
 
-CODES: dict[str, type[SpikeCode]] = {"latency": LatencyCode, "rank": RankOrderCode, "rate": PoissonRateCode}
-LEARNERS: dict[str, Callable[[], Any]] = {
-    "kappa-nu": KappaNuClassifier,
-    "kappa-nu-joint": lambda: KappaNuClassifier(step="joint"),
-    "hebbian": lambda: HebbianClassifier(tol=1e-6),
-    "exact": ExactClassifier,
-    "spikenet": SpikeNetClassifier,
-}
-WITH_A_LOSS = ("hebbian", "exact")
-_REASONS = (ConvergenceWarning, TiedClassesWarning)
-
-
-class Fit(NamedTuple):
-    model: Any  # None where it could not be fitted
-    seconds: float
-    reason: str  # why it failed, stopped early or is not to be trusted
-
-    @property
-    def learner(self) -> Any:
-        return getattr(self.model, "learner_", self.model)
-
-
-def timed_fit(model: Any, X: Any, y: NDArray[Any], **options: Any) -> Fit:
-    """Fit a learner or a whole network. A failure is a result, not an exception."""
-    began = perf_counter()
-    with warnings.catch_warnings(record=True) as caught:
-        for category in _REASONS:
-            warnings.simplefilter("always", category)
-        try:
-            model.fit(X, y, **options)
-        except (ValueError, MemoryError) as error:
-            return Fit(None, perf_counter() - began, str(error))
-    reasons = (str(warning.message) for warning in caught if warning.category in _REASONS)
-    return Fit(model, perf_counter() - began, " ".join(reasons))
-
-
-def with_parameters(estimator: Any, parameters: Mapping[str, Any]) -> Any:
-    """Set those of the parameters that this estimator has."""
-    known = estimator.get_params()
-    return estimator.set_params(**{name: value for name, value in parameters.items() if name in known})
-
-
-def parameters_of(name: str) -> set[str]:
-    """Those that can act on the learner of this name. It would refuse the others."""
-    return set(LEARNERS[name]().get_params()) - (set(SINGLE_STEP_ONLY) if name == "kappa-nu-joint" else set())
-
-
-def make_learner(name: str, parameters: Mapping[str, Any]) -> Any:
-    """The learner of this name, with those of the parameters that act on it."""
-    acting = parameters_of(name) - (set() if parameters.get("n_prototypes") == "auto" else {"max_prototypes"})
-    return LEARNERS[name]().set_params(**{key: value for key, value in parameters.items() if key in acting})
+_MOST_BORROWED = 800
+# Decisions settle long before the objective does.
+_ROUGHLY = {"tol": 1e-2, "max_iter": 2000}
 
 
 class Calibration:
     """One calibration set, which keeps each learner's fit.
 
     Each learner takes those of the `parameters` that it has, and those with a loss the samples' `weights`.
+    `learners` are entries beside those of `LEARNERS`: a worker's registry lacks what a script has added to its own.
     """
 
     def __init__(
@@ -87,18 +37,21 @@ class Calibration:
         seed: int,
         parameters: Mapping[str, Any] | None = None,
         weights: Floats | None = None,
+        learners: Mapping[str, Learner] | None = None,
     ) -> None:
         self.values, self.labels, self.weights = values, labels, weights
         self._parameters = {"C": C, "random_state": seed, **(parameters or {})}
+        self._learners = {**LEARNERS, **(learners or {})}
         self._fits: dict[str, Fit] = {}
 
     def unfitted(self, name: str) -> Any:
-        separable = name == "kappa-nu-joint" and self.hard_optimum.learner is not None
-        return make_learner(name, ({"start": "classes"} if separable else {}) | self._parameters)
+        entry = self._learners[name]
+        start = entry.if_separable if entry.if_separable and self._hard_optimum is not None else {}
+        return entry.make({**entry.in_sweeps, **start, **self._parameters})
 
     def share_loss(self, names: Collection[str]) -> None:
         """If the hinge collapses for one of these learners, all take the soft-max, and so solve one problem."""
-        sharing = [name for name in WITH_A_LOSS if name in names]
+        sharing = [name for name in dict.fromkeys(names) if self._learners[name].has_loss]
         if len(sharing) < 2 or self._parameters.get("loss", "auto") != "auto":
             return
         if any(getattr(self.fit(name).learner, "loss_", None) == "softmax" for name in sharing):
@@ -109,22 +62,44 @@ class Calibration:
         """`train` fits the learner inside a network whose training values are these."""
         if train or name not in self._fits:
             learner = self.unfitted(name)
-            options = fit_options(learner, self.weights if name in WITH_A_LOSS else None, None)
+            options = fit_options(learner, self.weights if self._learners[name].has_loss else None, None)
             self._fits[name] = train(learner) if train else timed_fit(learner, self.values, self.labels, **options)
         return self._fits[name]
-
-    @cached_property
-    def hard_optimum(self) -> Fit:
-        """The exact hard margin with one prototype a class."""
-        return timed_fit(ExactClassifier(np.inf), self.values, self.labels)
 
     def objectives(self, name: str) -> tuple[float, float]:
         """A fitted learner's objective and the exact optimum's; NaN where there is none."""
         learner = self.fit(name).learner
-        if isinstance(learner, SpikeNetClassifier):
-            return np.nan, np.nan
         if isinstance(learner, KappaNuClassifier):
-            reached, exact = learner.criterion_ / 2, self.hard_optimum.learner
-        else:
+            reached, exact = learner.criterion_ / 2, self._hard_optimum
+        elif self._learners[name].has_loss:
             reached, exact = learner.objective_, self.fit("exact").learner
+        else:
+            return np.nan, np.nan
         return reached, exact.objective_ if exact is not None and exact.converged_ else np.nan
+
+    @cached_property
+    def _hard_optimum(self) -> ExactClassifier | None:
+        return hard_optimum(self.values, self.labels)
+
+
+def gain_from_more_rows(samples: Samples, calibration: Calibration, test_values: Floats, decisions: Integers) -> Row:
+    """Learn from up to half of the test samples too, and compare with the optimum's `decisions` on the others."""
+    y, groups = samples.scoring.y, samples.scoring.groups
+    if (size := min(_MOST_BORROWED, len(y) // 2)) < len(samples.classes) or not np.ptp(groups):
+        return {}
+    borrowed, kept = random_partition(y, groups if len(np.unique(groups)) < len(y) else None, size, samples.seed)
+    values = np.vstack([calibration.values, test_values[borrowed]])
+    labels = np.append(calibration.labels, samples.split.y_test[borrowed])
+    weights = None if calibration.weights is None else np.append(calibration.weights, np.ones(len(borrowed)))
+    learner = timed_fit(
+        calibration.unfitted("hebbian").set_params(**_ROUGHLY), values, labels, sample_weight=weights
+    ).learner
+    if learner is None or not len(kept):
+        return {}
+    (scoring,) = Scoring.of([y[kept]], [groups[kept]], samples.scoring.balanced, samples.scoring.stray)
+    few, more = decisions[kept], samples.indices(learner.predict(test_values[kept]))
+    return {
+        "more_rows": len(labels),
+        "more_rows_gain": scoring.weights @ scoring.differences(few, more),
+        "more_rows_variance": scoring.variance(few, more),
+    }

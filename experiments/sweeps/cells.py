@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
 from time import perf_counter
@@ -13,9 +13,9 @@ import numpy as np
 from classifier import KappaNuClassifier, SpikeNetClassifier, enclosing_radius, measure_capacity, nominal_vc_bound
 from classifier.arrays import Integers
 from experiments.datasets.notes import describe_bounds, given_to_the_code
+from experiments.models import LEARNERS, Fit, timed_fit
 from experiments.statistics import Scoring
-from experiments.sweeps.calibration import Calibration, Fit, make_learner, timed_fit
-from experiments.sweeps.more_rows import gain_from_more_rows
+from experiments.sweeps.calibration import Calibration, gain_from_more_rows
 from experiments.sweeps.series import Recipe, Row, Samples
 from experiments.sweeps.trials import Audience, Trials, run_trials
 from spiking import Simulation, SpikingClassifier, training
@@ -68,7 +68,7 @@ def _reference(samples: Samples, recipe: Recipe) -> Reference:
     split = samples.split
     probe, calibration, choice = calibrate(samples, recipe, recipe.window_ms, train_on="unquantised")
     # A front end, or the preprocessing of recorded times, is learnt anew at each τ, and these weights would not match.
-    relearnt = recipe.has_front_end or (samples.recorded and probe.preprocessing_ is not None)
+    relearnt = recipe.has_front_end or (samples.traits.recorded and probe.preprocessing_ is not None)
     names = () if recipe.error_only or relearnt else recipe.learners
     calibration.share_loss(["exact", *names])
     row = _training_rows(calibration, ["exact"], np.inf, recipe.error_only)["exact"] | {"lossless": True}
@@ -143,11 +143,13 @@ def calibrate(
     weights = None
     if probe.front_end_ is None:
         weights = training.without_faulty_rows(probe.code_, given_to_the_code(probe, split.X_train), split.y_train)
-    if choice is None or recipe.code == "rate" or training_conditions(probe, probe.code_).changes_values:
+    if choice is None or recipe.has_random_code or training_conditions(probe, probe.code_).changes_values:
         # The exact optimizer has just the parameters of the problem, which the Hebbian rule shares.
-        chooser = make_learner("exact", parameters | {"C": recipe.C, "random_state": samples.seed})
+        chooser = LEARNERS["exact"].make(parameters | {"C": recipe.C, "random_state": samples.seed})
         choice = chooser.choose_settings(values, split.y_train, weights, samples.groups)
-    return probe, Calibration(values, split.y_train, choice["C"], samples.seed, parameters | choice, weights), choice
+    parameters |= choice
+    calibration = Calibration(values, split.y_train, choice["C"], samples.seed, parameters, weights, recipe.learners)
+    return probe, calibration, choice
 
 
 def network_with(
@@ -179,7 +181,7 @@ def _test_spikes(model: SpikingClassifier, samples: Samples) -> tuple[Bins, bool
         return model.front_end_.encode(samples.split.X_test), False
     X, X_test = (given_to_the_code(model, X) for X in samples.split[:2])
     # Rounding before the preprocessing may have merged values that the code then never sees.
-    sees_all = model.code_.recorded_ or not samples.recorded
+    sees_all = model.code_.recorded_ or not samples.traits.recorded
     return model.code_.encode(X_test), sees_all and model.code_.is_lossless(np.vstack([X, X_test]))
 
 
@@ -228,7 +230,7 @@ def _fit_columns(name: str, fit: Fit) -> Row:
     }  # fmt: skip
 
 
-def _training_rows(calibration: Calibration, names: Sequence[str], sigma: float, error_only: bool) -> dict[str, Row]:
+def _training_rows(calibration: Calibration, names: Collection[str], sigma: float, error_only: bool) -> dict[str, Row]:
     values, labels = calibration.values, calibration.labels
     radius = None if error_only else enclosing_radius(values)
     rows = {name: _fit_columns(name, calibration.fit(name)) | {"n_inputs": values.shape[1]} for name in names}

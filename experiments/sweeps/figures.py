@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import cycle
 from math import ceil
 from typing import Any
 
@@ -15,16 +16,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
+from experiments.models import LEARNERS
 from experiments.sweeps.results import conditions, described, main_error, shown, split_count, summarise, varied_axes
+from spiking.plotting.style import SKY_BLUE, VERMILION, YELLOW
 
-# Okabe and Ito's colours; the markers tell the learners apart in grey too.
-_STYLES: dict[str, dict[str, Any]] = {
-    "exact": {"label": "Exact optimizer", "color": "#000000", "marker": "s", "markersize": 5},
-    "hebbian": {"label": "Convergent Hebbian", "color": "#E69F00", "marker": "o", "markersize": 4},
-    "kappa-nu": {"label": "(κ, ν), published", "color": "#0072B2", "marker": "^", "markersize": 3.5},
-    "kappa-nu-joint": {"label": "(κ, ν), joint step", "color": "#009E73", "marker": "v", "markersize": 2.5},
-    "spikenet": {"label": "SpikeNet", "color": "#CC79A7", "marker": "D", "markersize": 2.8},
-}
+# For learners whose entry has no style, or that this process has not registered.
+_SPARE_STYLES = ((SKY_BLUE, "P"), ("0.5", "X"), (YELLOW, "*"), (VERMILION, "p"))
 _MEASURES = {
     "error": "Test error (%)\ntrained quantised",
     "error_test_only": "Test error (%)\nquantised in test only",
@@ -40,7 +37,7 @@ _MOST_PANELS = 8
 _BIOLOGICAL_SIGMAS = (10, 20)
 _BIOLOGICAL: dict[str, Any] = {"color": "0.88", "linewidth": 0, "label": "Biological range, σ = 10 to 20"}
 _OPTIMUM: dict[str, Any] = {
-    "color": "#D55E00",
+    "color": VERMILION,
     "linestyle": "--",
     "linewidth": 1,
     "label": "Unquantised optimum",
@@ -72,7 +69,7 @@ def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes 
     quantised = cells[np.isfinite(cells["sigma"])].sort_values("sigma")
     is_error = measure.startswith(("error", "balanced_error"))
     scale = 100 if is_error or measure.startswith(("ties", "undecided")) else 1
-    for name, style in _STYLES.items():
+    for name, style in _styles(results).items():
         curve = quantised[quantised["learner"] == name]
         if curve["mean"].notna().any():
             x, (mean, low, high) = 1 / curve["sigma"], (scale * curve[c] for c in ("mean", "low", "high"))
@@ -94,6 +91,18 @@ def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes 
     ax.set_ylabel(_MEASURES.get(measure, measure))
     _draw_precision_axis(ax, quantised.groupby("sigma")["lossless"].all())
     return ax
+
+
+def _styles(results: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """That of each learner's curve, in the order of drawing. A table may name learners that are not registered."""
+    names, spare = results["learner"].unique(), cycle(_SPARE_STYLES)
+    given = {name: entry.style for name, entry in LEARNERS.items() if name in names}
+    styles = {}
+    for name in dict.fromkeys([*given, *names]):
+        own = given.get(name, {})
+        colour, marker = (None, "o") if "color" in own else next(spare)
+        styles[name] = {"label": name, "color": colour, "marker": marker, "markersize": 4, **own}
+    return styles
 
 
 def _use_logarithmic_axis(ax: Axes, intervals: np.ndarray, linear_below: float) -> None:
@@ -151,7 +160,7 @@ def plot_sweep(results: pd.DataFrame) -> Figure:
                     ax.set_xlabel("")
             column[0].set_title("\n".join(described(rows.iloc[0], ["data", "code", *axes])), parse_math=False)
         drawn = set(results.loc[results["tau_ms"] > 0, "learner"])
-        learners = [Line2D([], [], linewidth=1, **style) for name, style in _STYLES.items() if name in drawn]
+        learners = [Line2D([], [], linewidth=1, **style) for name, style in _styles(results).items() if name in drawn]
         lines = [Line2D([], [], **style) for style in [_OPTIMUM] + [_CHANCE] * ("chance_error" in results)]
         marks = [*lines, Patch(**_BIOLOGICAL), Patch(**_LOSSLESS)]
         splits = split_count(results)

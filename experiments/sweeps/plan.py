@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from difflib import get_close_matches
+from inspect import getsource
 from itertools import product
 from math import isclose, prod
 from numbers import Number
@@ -20,23 +22,42 @@ from classifier.arrays import Integers
 from classifier.validation import check_choice, check_count, check_memory, check_positive
 from experiments import defaults
 from experiments.datasets.dataset import Dataset
+from experiments.models import BUILT_IN, CODES, LEARNERS, Learner, code_named, learner_named, timed_fit
 from experiments.statistics import are_very_unequal
-from experiments.sweeps.calibration import CODES, LEARNERS, make_learner, parameters_of, timed_fit
 from experiments.sweeps.series import Recipe, Row, Samples, Series
-from spiking import Noise, SpikeNetFrontEnd, SpikingClassifier
-from spiking.encoders.columns import listed as in_words
+from spiking import Noise, SpikeCode, SpikeNetFrontEnd, SpikingClassifier
+from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import check_whole_bins
 from spiking.front_end import FrontEnd
 from spiking.settings import check_settings
 from spiking.timing import count_bins, milliseconds
 from spiking.vision.plans import KINDS
 
+Codes = Mapping[str, type[SpikeCode]]
+Learners = Mapping[str, Learner]
 MOST_CELLS = 100_000
 _MANY_SAMPLES = 5000
+# Parameters that are no axes, because another setting decides them.
+_SET_BY = {
+    "code": "code",
+    "learner": "learner",
+    "code__tau": "tau or sigma",
+    "code__window": "window",
+    "learner__C": "C",
+    "front_end__sigma": "tau or sigma",
+    "front_end__progress": "progress",
+    "front_end__kind": "front_end",
+    "code__missing": "the data",
+    "code__recorded": "the data",
+    "train_on": "the sweep, whose columns error and error_test_only are its two values",
+    "learner__step": "learner (kappa-nu or kappa-nu-joint)",
+}
 
 
 @dataclass(frozen=True)
 class Plan:
+    """All that a sweep will measure."""
+
     series: list[Series]
     axes: list[str]  # the columns of those beyond data, code, learner, τ and the window
     learners: tuple[str, ...]
@@ -46,6 +67,14 @@ class Plan:
     @property
     def cells(self) -> int:
         return sum(len(series.taus_ms) + 1 for series in self.series)
+
+
+class Axis(NamedTuple):
+    """A parameter of the networks, and the values that the sweep gives it."""
+
+    name: str  # of its column
+    path: str  # among the nested parameters of `SpikingClassifier`
+    values: list[Any]
 
 
 def make_plan(
@@ -77,70 +106,46 @@ def make_plan(
     if any(dataset.window_ms for dataset in datasets):
         for tau_ms in taus[windows[0]]:
             check_whole_bins(tau_ms, windows[0])
-    front_ends = [_front_end(option) for option in distinct("front_end", parameters.get("front_end"))]
-    layered = [option for option in front_ends if option is not None]
-    if layered and (flat := [dataset.name for dataset in datasets if not dataset.has_images]):
-        raise ValueError(f"A front end is for images, and {flat[0]} has none.")
-    own_codes = [name for name in CODES if any(type(f.default_parts()[0]) is CODES[name] for f in layered)]
-    codes = _names("code", code, tuple(CODES), own_codes or defaults.CODES)
-    learners = _names("learner", learner, tuple(LEARNERS), defaults.IMAGE_LEARNERS if layered else defaults.LEARNERS)
+    front_ends = [_front_end(option) for option in _distinct("front_end", parameters.get("front_end"))]
+    codes, learners = _codes_and_learners(code, learner, [part for part in front_ends if part is not None], datasets)
     penalties = _penalties(C)
-    axes, notes = parameter_axes(parameters, codes, learners, {"front_end": front_ends} if layered else {})
-    check_effects(axes, learners)
+    axes, notes = _parameter_axes(parameters, codes, learners, front_ends)
+    _check_effects(axes, learners)
     _check_learners(axes, learners)
-
-    splits = (
-        len(datasets) * check_count("seeds", seeds) * (1 if folds is None else check_count("folds", folds, least=2))
-    )
+    splits = check_count("seeds", seeds) * (1 if folds is None else check_count("folds", folds, least=2))
     curves = len(codes) * len(penalties) * prod(len(axis.values) for axis in axes)
-    if (cells := splits * curves * sum(len(values) + 1 for values in taus.values())) > MOST_CELLS:
-        raise TooLargeError(f"That is {cells:,} cells; the limit is {MOST_CELLS:,}. Use fewer values or splits.")
-    copied = sum(X.nbytes for dataset in datasets for X in dataset.arrays[:2]) / 8 * splits / len(datasets)
-    check_memory(copied, f"Holding {splits:,} splits")
+    _check_size(datasets, splits, curves * sum(len(values) + 1 for values in taus.values()))
 
     columns = [axis.name for axis in axes if axis.name != "engine" or len(axis.values) > 1]
     columns += ["C"] * (len(penalties) > 1)
     recipes = []
     for name, window_ms, penalty, *values in product(codes, windows, penalties, *(axis.values for axis in axes)):
         chosen = {axis.path: value for axis, value in zip(axes, values, strict=True)}
-        if layered:
+        if "front_end" in chosen:
             chosen["front_end"] = _front_end(chosen["front_end"])
         labels = {axis.name: label(value) for axis, value in zip(axes, values, strict=True)} | {"C": penalty}
         row = {"code": name, "window_ms": window_ms, **{column: labels[column] for column in columns}}
-        recipes.append((Recipe(name, window_ms, penalty, learners, chosen, error_only), row))
+        recipes.append((Recipe(codes[name], window_ms, penalty, learners, chosen, error_only), row))
 
     series: list[Series] = []
     ideals: dict[Any, int] = {}
     for dataset in datasets:
-        kinds = {recipe.has_front_end for recipe, _ in recipes}
-        size = train_size
-        if size is None and dataset.has_images and dataset.test is not None and len(dataset.y) > _MANY_SAMPLES:
-            size = defaults.CALIBRATION_SAMPLES
-            notes.append(f"{dataset.name} calibrates on {size} of its {len(dataset.y):,} images. See --train-size.")
-        unequal = _very_unequal_counts(dataset) if balanced is None else None
-        weighed = bool(balanced) or unequal is not None
-        samples = {kind: _splits(dataset, seeds, folds, size, size != train_size, kind, weighed) for kind in kinds}
-        notes += _class_notes(dataset, next(iter(samples.values())), unequal, recipes[0][0])
+        samples, said = _splits(dataset, [recipe for recipe, _ in recipes], seeds, folds, train_size, balanced)
+        notes += said
         _check_networks([(r, row, samples[r.has_front_end][0]) for r, row in recipes], taus, columns)
         for recipe, row in recipes:
-            ideal = joblib.hash(replace(recipe.ideal(), window_ms=0))
-            curve = len(series)
+            ideal, curve = joblib.hash((row["code"], recipe.C, recipe.ideal().parameters)), len(series)
             for split in samples[recipe.has_front_end]:
                 shared = ideals.setdefault((id(split), ideal), len(ideals))
                 series.append(Series(split, recipe, taus[recipe.window_ms], split.columns | row, shared, curve))
-        if (count := series[-1].columns["n_train"]) > _MANY_SAMPLES:
-            notes.append(
-                f"{dataset.name} calibrates on {count:,} samples, on which the exact optimizer and the (kappa, nu) "
-                "rule are slow. See --train-size, --learner and --error-only."
-            )
     settings = {
         "tau_ms": taus[windows[0]] if len(windows) == 1 else list(taus.values()), "window_ms": windows,
-        "code": codes, "learner": learners, "C": "auto" if penalties == ["auto"] else penalties,
+        "code": list(codes), "learner": list(learners), "C": "auto" if penalties == ["auto"] else penalties,
         "seeds": seeds, "folds": folds, "train_size": train_size, "error_only": error_only,
         "balanced": "auto" if balanced is None else bool(balanced),
-        **{axis.name: axis.values for axis in axes},
+        **{axis.name: axis.values for axis in axes}, **_outside_parts(codes, learners),
     }  # fmt: skip
-    return Plan(series, columns, learners, settings, notes)
+    return Plan(series, columns, tuple(learners), settings, notes)
 
 
 def precisions(sigma: Any, tau: Any, window_ms: float) -> list[float]:
@@ -149,20 +154,46 @@ def precisions(sigma: Any, tau: Any, window_ms: float) -> list[float]:
         raise ValueError("Give sigma or tau, not both: sigma is window / tau.")
     if tau is None:
         # The unquantised reference is always there.
-        given = [s for s in listed(defaults.SIGMAS if sigma is None else sigma) if s != np.inf]
+        given = [s for s in as_list(defaults.SIGMAS if sigma is None else sigma) if s != np.inf]
         whole = [int(s) if isinstance(s, float) and s.is_integer() else s for s in given]
         taus = [window_ms / check_count("sigma", s) for s in whole]
     else:
-        taus = [milliseconds("tau", t) for t in listed(tau)]
+        taus = [milliseconds("tau", t) for t in as_list(tau)]
     if not taus:
         raise ValueError("Give at least one finite sigma or tau.")
     return sorted(set(taus), key=lambda tau_ms: (count_bins(tau_ms, window_ms), -tau_ms))
 
 
+def as_list(value: Any) -> list[Any]:
+    """One value or several, as a list."""
+    single = isinstance(value, str | Number | Mapping | BaseEstimator) or getattr(value, "ndim", 1) == 0
+    return [value] if single or not isinstance(value, Iterable) else list(value)
+
+
+def label(value: Any) -> Any:
+    """The value as a table holds it: a number, a truth value or text."""
+    if value is None:
+        return "none"
+    return value if isinstance(value, str | int | float) else " ".join(repr(value).split())
+
+
+def _distinct(name: str, given: Any) -> list[Any]:
+    """The values in plain Python, each once. Times with a unit become ms."""
+    found: dict[Any, Any] = {}
+    for value in as_list(given):
+        if isinstance(value, Quantity) and not value.shape and have_same_dimensions(value, ms):
+            value = float(value / ms)
+        value = value.item() if isinstance(value, np.generic) else value
+        found.setdefault(label(value), value)
+    if not found:
+        raise ValueError(f"Give at least one value of {name}.")
+    return list(found.values())
+
+
 def _windows(window: Any, datasets: Sequence[Dataset]) -> list[float]:
     recorded = [dataset for dataset in datasets if dataset.window_ms is not None]
     default = recorded[0].window_ms if recorded else defaults.WINDOW_MS
-    windows = [milliseconds("window", value) for value in distinct("window", default if window is None else window)]
+    windows = [milliseconds("window", value) for value in _distinct("window", default if window is None else window)]
     for dataset, window_ms in product(recorded, windows):
         if not isclose(window_ms, dataset.window_ms or 0):
             raise ValueError(
@@ -179,156 +210,51 @@ def _front_end(option: Any) -> FrontEnd | None:
     return SpikeNetFrontEnd(option)
 
 
-def _names(what: str, given: Any, known: Sequence[str], default: Sequence[str]) -> tuple[str, ...]:
-    names = listed(default if given is None else given) or [None]
-    for name in names:
-        check_choice(what, name, known)
-    return tuple(dict.fromkeys(names))
+def _codes_and_learners(
+    code: Any, learner: Any, front_ends: Sequence[FrontEnd], datasets: Sequence[Dataset]
+) -> tuple[Codes, Learners]:
+    """The registries' entries for the names given. Front ends change the defaults."""
+    if front_ends and (flat := [dataset.name for dataset in datasets if not dataset.has_images]):
+        raise ValueError(f"A front end is for images, and {flat[0]} has none.")
+    if code is None:
+        own = {type(front_end.default_parts()[0]) for front_end in front_ends}
+        code = [name for name, kind in CODES.items() if kind in own] or defaults.CODES
+    if learner is None:
+        learner = defaults.IMAGE_LEARNERS if front_ends else defaults.LEARNERS
+    codes, learners = as_list(code) or [None], as_list(learner) or [None]
+    return {name: code_named(name) for name in codes}, {name: learner_named(name) for name in learners}
+
+
+def _outside_parts(codes: Codes, learners: Learners) -> dict[str, list[str]]:
+    """The record of what a script has registered. A run must not resume with something else of the same name."""
+    parts: list[tuple[str, Any, Any]] = [(name, kind(), "") for name, kind in codes.items() if kind not in BUILT_IN]
+    parts += [(name, e.estimator, (e.in_sweeps, e.if_separable)) for name, e in learners.items() if e not in BUILT_IN]
+    records = []
+    for name, estimator, more in parts:
+        source = ""
+        with suppress(OSError, TypeError):  # which Python does not keep for a notebook's classes
+            source = getsource(type(estimator))
+        records.append(f"{name}: {label(estimator)} #{joblib.hash((source, more))[:12]}")
+    return {"registered": records} if records else {}
 
 
 def _penalties(C: Any) -> list[Any]:
     """The values of the axis C."""
-    values = distinct("C", C)
+    values = _distinct("C", C)
     if values == ["auto"]:
         return values
     return [check_positive('C, unless it is just "auto",', value, allow_infinite=True) for value in values]
 
 
-def _splits(
-    dataset: Dataset, seeds: int, folds: int | None, size: int | None, capped: bool, as_images: bool, balanced: bool
-) -> list[Samples]:
-    """`capped` says that `size` is not the user's."""
-    by_default = size is None and folds is None and dataset.test is None
-    unused = capped or (by_default and len(dataset.y) > 2 * defaults.CALIBRATION_SAMPLES)
-    splits: list[Samples] = []
-    for seed in range(seeds):
-        partitions = dataset.folds(seed, folds) if folds else [dataset.partition(seed, size)]
-        splits += Samples.of(
-            dataset, partitions, seed, as_images=as_images, balanced=balanced, leaves_rows_unused=unused
-        )
-    return splits
-
-
-def _very_unequal_counts(dataset: Dataset) -> Integers | None:
-    """The sizes of the classes, or else of those in a separate test set, if they are very unequal."""
-    sizes = (np.unique(y, return_counts=True)[1] for y in dataset.arrays[2:] if len(y))
-    return next(filter(are_very_unequal, sizes), None)
-
-
-def _class_notes(dataset: Dataset, splits: Sequence[Samples], counts: Integers | None, recipe: Recipe) -> Iterator[str]:
-    """`counts` are given if they are why the classes are balanced."""
-    if counts is not None:
-        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == splits[0].balancing_weights
-        yield (
-            f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
-            f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
-        )
-    if len(stray := splits[0].classes[splits[0].scoring.stray]):
-        yield f"The balanced error of {dataset.name} leaves out {in_words(stray.tolist())}, which have too few samples."
-    if len(untested := np.setdiff1d(splits[0].classes, np.concatenate([samples.split.y_test for samples in splits]))):
-        yield f"No split of {dataset.name} tests the classes {in_words(untested.tolist())}. They are only learnt."
-
-
-def _check_learners(axes: Sequence[Axis], learners: Sequence[str]) -> None:
-    """Learners check their parameters as they fit, so each value is tried on two samples."""
-    for axis in axes:
-        name = axis.path.removeprefix("learner__")
-        holders = [learner for learner in learners if name in parameters_of(learner)]
-        # Weights by class can only be checked against the real classes.
-        for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
-            given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})
-            fits = [timed_fit(make_learner(learner, given), np.eye(2), np.arange(2)) for learner in holders]
-            if not any(fit.model for fit in fits):
-                raise ValueError(fits[0].reason)
-
-
-def _check_networks(
-    recipes: Sequence[tuple[Recipe, Row, Samples]], taus: Mapping[float, list[float]], axes: Sequence[str]
-) -> None:
-    """Refuse a value that works in no network. Values that only clash with some others become cells with a reason."""
-    reasons: dict[tuple[str, Any], str] = {}
-    for recipe, row, samples in recipes:
-        keys = [(name, row[name]) for name in ("code", *axes)]
-        if all(reasons.get(key) == "" for key in keys):
-            continue
-        model = recipe.network(samples, taus[recipe.window_ms][0], None)
-        try:
-            check_settings(model)
-            if model.preprocessing is not None and not hasattr(model.preprocessing, "fit_transform"):
-                raise ValueError(f"preprocessing must be a transformer, got {model.preprocessing!r}.")
-            if model.front_end is None and model.preprocessing is None:
-                clone(model.code).fit(samples.split.X_train[:2])
-            reasons |= dict.fromkeys(keys, "")
-        except ValueError as error:
-            reasons = dict.fromkeys(keys, str(error)) | reasons
-    if refused := [reason for reason in reasons.values() if reason]:
-        raise ValueError(refused[0])
-
-
-_SET_BY = {
-    "code": "code",
-    "learner": "learner",
-    "code__tau": "tau or sigma",
-    "code__window": "window",
-    "learner__C": "C",
-    "front_end__sigma": "tau or sigma",
-    "front_end__progress": "progress",
-    "front_end__kind": "front_end",
-    "code__missing": "the data",
-    "code__recorded": "the data",
-    "train_on": "the sweep, whose columns error and error_test_only are its two values",
-    "learner__step": "learner (kappa-nu or kappa-nu-joint)",
-}
-
-
-class Axis(NamedTuple):
-    name: str  # of its column
-    path: str  # among the nested parameters of `SpikingClassifier`
-    values: list[Any]
-
-
-def listed(value: Any) -> list[Any]:
-    """One value or several, as a list."""
-    single = isinstance(value, str | Number | Mapping | BaseEstimator) or getattr(value, "ndim", 1) == 0
-    return [value] if single or not isinstance(value, Iterable) else list(value)
-
-
-def label(value: Any) -> Any:
-    """The value as a table holds it: a number, a truth value or text."""
-    if value is None:
-        return "none"
-    return value if isinstance(value, str | int | float) else " ".join(repr(value).split())
-
-
-def distinct(name: str, given: Any) -> list[Any]:
-    """The values in plain Python, each once. Times with a unit become ms."""
-    found: dict[Any, Any] = {}
-    for value in listed(given):
-        if isinstance(value, Quantity) and not value.shape and have_same_dimensions(value, ms):
-            value = float(value / ms)
-        value = value.item() if isinstance(value, np.generic) else value
-        found.setdefault(label(value), value)
-    if not found:
-        raise ValueError(f"Give at least one value of {name}.")
-    return list(found.values())
-
-
-def parameter_axes(
-    given: Mapping[str, Any], codes: Sequence[str], learners: Sequence[str], parts: Mapping[str, Sequence[Any]]
+def _parameter_axes(
+    given: Mapping[str, Any], codes: Codes, learners: Learners, front_ends: Sequence[FrontEnd | None]
 ) -> tuple[list[Axis], list[str]]:
-    """The axes that these names stand for, and notes on those that only some of the networks have.
-
-    `parts` are the estimators that the sweep itself puts into the network.
-    """
-    values = {name: distinct(name, value) for name, value in given.items()}
-    present: dict[str, dict[str, Any]] = {
-        "code": {name: CODES[name]() for name in codes},
-        "learner": {name: LEARNERS[name]() for name in learners},
-        "noise": {"noise": Noise()},
-    }
+    """The axes that these names stand for, and notes on those that only some of the networks have."""
+    values = {name: _distinct(name, value) for name, value in given.items()}
+    present = _estimators(codes, learners) | {"noise": {"noise": Noise()}}
     own = SpikingClassifier().get_params()
-    for part, options in {**{name: values[name] for name in values if name in own}, **parts}.items():
-        if part in ("noise", *parts) or any(isinstance(option, BaseEstimator) for option in options):
+    for part, options in ({name: values[name] for name in values if name in own} | {"front_end": front_ends}).items():
+        if part == "noise" or any(isinstance(option, BaseEstimator) for option in options):
             present[part] = {label(option): option for option in options}
     holders: dict[str, list[str]] = _holders(present) | {name: [] for name in own}
 
@@ -346,6 +272,13 @@ def parameter_axes(
     return axes, notes
 
 
+def _estimators(codes: Codes, learners: Learners) -> dict[str, dict[str, Any]]:
+    return {
+        "code": {name: kind() for name, kind in codes.items()},
+        "learner": {name: entry.estimator for name, entry in learners.items()},
+    }
+
+
 def _holders(parts: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
     """For each nested parameter, the names of the estimators that have it."""
     holders: dict[str, list[str]] = {}
@@ -356,17 +289,13 @@ def _holders(parts: Mapping[str, Mapping[str, Any]]) -> dict[str, list[str]]:
     return holders
 
 
-def _matches(name: str, paths: Iterable[str]) -> list[str]:
-    return [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
-
-
 def _path(name: str, holders: Mapping[str, list[str]]) -> str:
     matches = _matches(name, holders)
     if len(matches) == 1 or (matches and name == "random_state"):
         return matches[0]
     if matches:
         raise ValueError(f"{name} can mean {' or '.join(matches)}. Give the full name.")
-    others = _holders({"code": _all(CODES), "learner": _all(LEARNERS)})
+    others = _holders(_estimators(CODES, LEARNERS))
     if elsewhere := _matches(name, others):
         raise ValueError(
             f"{name} would have no effect: it is a parameter of {' and '.join(others[elsewhere[0]])}, "
@@ -378,11 +307,11 @@ def _path(name: str, holders: Mapping[str, list[str]]) -> str:
     raise ValueError(f"{name} is not a parameter of the networks in this sweep. {advice}")
 
 
-def _all(makers: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: make() for name, make in makers.items()}
+def _matches(name: str, paths: Iterable[str]) -> list[str]:
+    return [name] if name in paths else [path for path in paths if path.endswith(f"__{name}")]
 
 
-def check_effects(axes: Sequence[Axis], learners: Sequence[str]) -> None:
+def _check_effects(axes: Sequence[Axis], learners: Learners) -> None:
     """Refuse a parameter that acts only together with something that this sweep lacks."""
     values = {axis.path: axis.values for axis in axes}
     quiet = Noise().get_params()
@@ -395,9 +324,106 @@ def check_effects(axes: Sequence[Axis], learners: Sequence[str]) -> None:
     lacking = {
         "noise__during": not noisy and "some noise, such as jitter",
         "learner__max_prototypes": "auto" not in values.get("learner__n_prototypes", []) and "n_prototypes=auto",
-        "learner__schedule": "kappa-nu" not in learners and "the learner kappa-nu",
-        "learner__tol": {"kappa-nu", "hebbian"}.isdisjoint(learners) and "the learner kappa-nu or hebbian",
     }
+    acting = {name for entry in learners.values() for name in entry.parameters}
+    for name in {name for entry in learners.values() for name in entry.unused} - acting:
+        users = [other for other, entry in LEARNERS.items() if name in entry.parameters]
+        lacking[f"learner__{name}"] = f"the learner {' or '.join(users)}"
     for axis in axes:
         if needed := lacking.get(axis.path):
             raise ValueError(f"{axis.name} would have no effect without {needed}.")
+
+
+def _check_learners(axes: Sequence[Axis], learners: Learners) -> None:
+    """Learners check their parameters as they fit, so each value is tried on two samples."""
+    for axis in axes:
+        name = axis.path.removeprefix("learner__")
+        holders = [entry for entry in learners.values() if name in entry.parameters]
+        # Weights by class can only be checked against the real classes.
+        for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
+            given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})
+            fits = [timed_fit(entry.make(given), np.eye(2), np.arange(2)) for entry in holders]
+            if not any(fit.model for fit in fits):
+                raise ValueError(fits[0].reason)
+
+
+def _check_size(datasets: Sequence[Dataset], splits_per_set: int, cells_per_split: int) -> None:
+    splits = len(datasets) * splits_per_set
+    if (cells := splits * cells_per_split) > MOST_CELLS:
+        raise TooLargeError(f"That is {cells:,} cells; the limit is {MOST_CELLS:,}. Use fewer values or splits.")
+    numbers = sum(X.nbytes for dataset in datasets for X in dataset.arrays[:2]) / 8
+    check_memory(numbers * splits_per_set, f"Holding {splits:,} splits")
+
+
+def _check_networks(
+    recipes: Sequence[tuple[Recipe, Row, Samples]], taus: Mapping[float, list[float]], axes: Sequence[str]
+) -> None:
+    """Refuse a value that works in no network. Values that only clash with some others become cells with a reason."""
+    reasons: dict[tuple[str, Any], str] = {}
+    for recipe, row, samples in recipes:
+        keys = [(name, row[name]) for name in ("code", *axes)]
+        if all(reasons.get(key) == "" for key in keys):
+            continue
+        model = recipe.network(samples, taus[recipe.window_ms][0], None)
+        try:
+            check_settings(model)
+            if model.front_end is None and model.preprocessing is None:
+                clone(model.code).fit(samples.split.X_train[:2])
+            reasons |= dict.fromkeys(keys, "")
+        except ValueError as error:
+            reasons = dict.fromkeys(keys, str(error)) | reasons
+    if refused := [reason for reason in reasons.values() if reason]:
+        raise ValueError(refused[0])
+
+
+def _splits(
+    dataset: Dataset,
+    recipes: Sequence[Recipe],
+    seeds: int,
+    folds: int | None,
+    size: int | None,
+    balanced: bool | None,
+) -> tuple[dict[bool, list[Samples]], list[str]]:
+    """The data set's splits, by whether a front end takes them, and what the user should know of them."""
+    notes = []
+    unused = size is None and folds is None and dataset.test is None
+    unused = unused and len(dataset.y) > 2 * defaults.CALIBRATION_SAMPLES
+    if size is None and dataset.has_images and dataset.test is not None and len(dataset.y) > _MANY_SAMPLES:
+        size, unused = defaults.CALIBRATION_SAMPLES, True
+        notes.append(f"{dataset.name} calibrates on {size} of its {len(dataset.y):,} images. See --train-size.")
+    unequal = _very_unequal_counts(dataset) if balanced is None else None
+    weighed = bool(balanced) or unequal is not None
+    samples: dict[bool, list[Samples]] = {recipe.has_front_end: [] for recipe in recipes}
+    for seed in range(seeds):
+        partitions = dataset.folds(seed, folds) if folds else [dataset.partition(seed, size)]
+        for kind, splits in samples.items():
+            splits += Samples.of(
+                dataset, partitions, seed, has_front_end=kind, balanced=weighed, leaves_rows_unused=unused
+            )
+    notes += _class_notes(dataset, splits, unequal, recipes[0])
+    if (count := splits[-1].columns["n_train"]) > _MANY_SAMPLES:
+        notes.append(
+            f"{dataset.name} calibrates on {count:,} samples, on which the exact optimizer and the (kappa, nu) "
+            "rule are slow. See --train-size, --learner and --error-only."
+        )
+    return samples, notes
+
+
+def _very_unequal_counts(dataset: Dataset) -> Integers | None:
+    """The sizes of the classes, or else of those in a separate test set, if they are very unequal."""
+    sizes = (np.unique(y, return_counts=True)[1] for y in dataset.arrays[2:] if len(y))
+    return next(filter(are_very_unequal, sizes), None)
+
+
+def _class_notes(dataset: Dataset, splits: Sequence[Samples], counts: Integers | None, recipe: Recipe) -> Iterator[str]:
+    """`counts` are given if they are why the classes are balanced."""
+    if counts is not None:
+        weighed = recipe.learner_parameters(splits[0]).get("class_weight") == splits[0].balancing_weights
+        yield (
+            f"The classes of {dataset.name} are very unequal, from {counts.min():,} to {counts.max():,} samples, so "
+            f"its answer rests on {'balanced training and ' * weighed}the balanced error. See --no-balanced."
+        )
+    if len(stray := splits[0].classes[splits[0].scoring.stray]):
+        yield f"The balanced error of {dataset.name} leaves out {listed(stray.tolist())}, which have too few samples."
+    if len(untested := np.setdiff1d(splits[0].classes, np.concatenate([samples.split.y_test for samples in splits]))):
+        yield f"No split of {dataset.name} tests the classes {listed(untested.tolist())}. They are only learnt."

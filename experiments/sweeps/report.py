@@ -181,7 +181,7 @@ def example_rows(rows: Sequence[Row]) -> list[Row]:
     return [
         min(
             (row for row in tested if row["data"] == data),
-            key=lambda row: (abs(row["sigma"] - defaults.EXAMPLE_SIGMA), row["learner"] != "hebbian"),
+            key=lambda row: (abs(row["sigma"] - defaults.SIGMA), row["learner"] != defaults.LEARNER),
         )
         for data in dict.fromkeys(row["data"] for row in tested)
     ]

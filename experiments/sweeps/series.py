@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from classifier.arrays import Integers
 from experiments.datasets.dataset import Dataset, Partition, Split
+from experiments.models import InputTraits, Learner, build_model, split_inputs
 from experiments.statistics import Scoring, stray_classes
-from experiments.sweeps.calibration import CODES, with_parameters
-from spiking import Noise, SpikingClassifier
+from spiking import SpikeCode, SpikingClassifier
 
 Row = dict[str, Any]
 
@@ -28,9 +27,7 @@ class Samples:
     """One split of one data set, as the network takes it."""
 
     split: Split
-    bounds: Any
-    missing: str
-    recorded: bool
+    traits: InputTraits
     feature_names: Any
     groups: Integers | None  # of the calibration samples
     seed: int  # of the learners and the noise
@@ -48,29 +45,27 @@ class Samples:
         partitions: Sequence[Partition],
         seed: int,
         *,
-        as_images: bool,
+        has_front_end: bool,
         balanced: bool,
         leaves_rows_unused: bool,
     ) -> Iterator[Samples]:
         """One random split, or the folds of one cross-validation."""
-        splits, classes = list(map(dataset.take, partitions)), np.unique(dataset.arrays.y_train)
+        inputs = [split_inputs(dataset, partition, has_front_end) for partition in partitions]
+        classes = np.unique(dataset.arrays.y_train)
         apart = dataset.test is not None
         tested = [np.arange(len(dataset.arrays.y_test)) if apart else partition.test for partition in partitions]
         test_groups = dataset.test_group_numbers if apart else dataset.group_numbers
         scorings = Scoring.of(
-            [np.searchsorted(classes, split.y_test) for split in splits],
+            [np.searchsorted(classes, split.y_test) for split, _ in inputs],
             [rows if test_groups is None else test_groups[rows] for rows in tested],
             balanced,
             stray_classes(np.unique(np.concatenate(dataset.arrays[2:]), return_counts=True)[1]),
         )
-        for fold, (partition, split, scoring) in enumerate(zip(partitions, splits, scorings, strict=True)):
-            split, bounds = (split, None) if as_images else dataset.as_inputs(split)
+        for fold, (partition, (split, traits), scoring) in enumerate(zip(partitions, inputs, scorings, strict=True)):
             columns = {"data": dataset.name, "seed": seed, "fold": fold, "balanced": balanced}
             yield cls(
                 split=split,
-                bounds=bounds,
-                missing="silent" if dataset.has_missing else "error",
-                recorded=dataset.window_ms is not None,
+                traits=traits,
                 feature_names=dataset.feature_names,
                 groups=dataset.training_groups(partition),
                 seed=seed,
@@ -101,12 +96,15 @@ class Samples:
 
 @dataclass(frozen=True)
 class Recipe:
-    """One value of every axis but τ and the learner. `parameters` are nested ones of `SpikingClassifier`."""
+    """One value of every axis but τ and the learner. `parameters` are nested ones of `SpikingClassifier`.
 
-    code: str
+    It holds the registries' entries and not their names, so that a worker needs no registration of its own.
+    """
+
+    code: type[SpikeCode]
     window_ms: float
     C: float | str  # or "auto"
-    learners: tuple[str, ...]
+    learners: Mapping[str, Learner]
     parameters: Mapping[str, Any]
     error_only: bool
 
@@ -121,6 +119,10 @@ class Recipe:
     def has_front_end(self) -> bool:
         return self.parameters.get("front_end") is not None
 
+    @property
+    def has_random_code(self) -> bool:
+        return "random_state" in self.code().get_params()
+
     def ideal(self) -> Recipe:
         """The same, without noise or other neurons."""
         kept = {path: value for path, value in self.parameters.items() if path.startswith(_BEFORE_THE_SPIKES)}
@@ -128,18 +130,10 @@ class Recipe:
 
     def network(self, samples: Samples, tau_ms: float, learner: Any, **changes: Any) -> SpikingClassifier:
         """An unfitted network around this learner, with everything random seeded by the split."""
-        parameters = {path: clone(value, safe=False) for path, value in {**self.parameters, **changes}.items()}
-        bounds = samples.bounds if parameters.get("preprocessing") is None else None
-        code = CODES[self.code](
-            tau_ms, self.window_ms, bounds=bounds, missing=samples.missing, recorded=samples.recorded
-        )
-        model = SpikingClassifier(code).set_params(**{path: v for path, v in parameters.items() if "__" not in path})
-        if model.noise is None and any(path.startswith("noise__") for path in parameters):
-            model.set_params(noise=Noise())
-        seeds = {path: samples.seed for path in model.get_params() if path.endswith("__random_state")}
-        nested = {path: value for path, value in parameters.items() if "__" in path}
-        model = with_parameters(model, nested | seeds | {"front_end__progress": False}).set_params(learner=learner)
-        if samples.recorded and model.preprocessing is not None and model.train_on == "unquantised":
+        base = SpikingClassifier(self.code(tau=tau_ms, window=self.window_ms))
+        parameters = {**self.parameters, **changes, "front_end__progress": False}
+        model = build_model(base, samples.traits, parameters, samples.seed).set_params(learner=learner)
+        if samples.traits.recorded and model.preprocessing is not None and model.train_on == "unquantised":
             # The reference alone may preprocess exact times. As in the others, no spike is 0.
             steps = make_pipeline(FunctionTransformer(np.nan_to_num), model.preprocessing)
             model.set_params(preprocessing=steps, code__recorded=False)

@@ -22,11 +22,12 @@ from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
 from experiments.sweeps.cells import Reference, measure_quantised, measure_unquantised
 from experiments.sweeps.folder import NumberedFolder, RunFolder, run_record, versions
-from experiments.sweeps.plan import Plan, listed, make_plan
+from experiments.sweeps.plan import Plan, as_list, make_plan
 from experiments.sweeps.report import SweepResults, cell_notes, write_files
 from experiments.sweeps.results import check_tolerance, results_table
 from experiments.sweeps.series import Row, Samples, Series
 from experiments.sweeps.workers import Runner, Task, in_this_process, on_cluster, on_cores
+from spiking import LatencyCode
 from spiking.timing import count_bins
 
 Source: TypeAlias = Dataset | str | Path | pd.DataFrame
@@ -92,7 +93,7 @@ def sweep(
     """
     check_tolerance(tolerance)
     reading = {name: parameters.pop(name) for name in signature(load_dataset).parameters if name in parameters}
-    datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, Source) else listed(data))]
+    datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, Source) else as_list(data))]
     plan = make_plan(
         datasets, sigma=sigma, tau=tau, window=window, code=code, learner=learner, C=C, seeds=seeds, folds=folds,
         train_size=train_size, balanced=balanced, error_only=error_only, parameters={"engine": engine, **parameters},
@@ -219,11 +220,11 @@ def _blocks(series: Series) -> list[list[float]]:
     """The values of τ that share a Brian2 run. They depend on the series alone, never on the workers."""
     samples, recipe, taus = series.samples, series.recipe, series.taus_ms
     shares = (
-        recipe.code == "latency"
+        recipe.code is LatencyCode
         and recipe.parameters.keys() - recipe.ideal().parameters.keys() == {"engine"}
         and recipe.parameters["engine"] == "brian2"
         and not recipe.has_front_end
-        and not any(name.startswith("kappa-nu") for name in recipe.learners)  # which have many neurons
+        and not any(entry.many_prototypes for entry in recipe.learners.values())
         and samples.split.X_test.size * len(samples.classes) * len(recipe.learners) <= _QUICK_EVENTS
         and count_bins(taus[-1], recipe.window_ms) <= _QUICK_BINS
     )

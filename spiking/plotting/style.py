@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 # Okabe and Ito's colours, which survive colour blindness. Markers should tell curves apart in grey too.
@@ -24,6 +25,11 @@ INK = "#222222"
 def axes_or_new(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
     """The caller's axes, or else those of a new pyplot figure, which a notebook shows. `size` is in inches."""
     return plt.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def file_figure(size: tuple[float, float] | None = None) -> Figure:
+    """A figure that is only to be saved. Pyplot does not know it, so it works in any thread and needs no closing."""
+    return Figure(figsize=size, layout="constrained")
 
 
 def despine(ax: Axes) -> None:

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import spiking
 from classifier import HebbianClassifier
 from experiments import Dataset, load_dataset
-from experiments.models import Design
+from experiments.models import ModelOptions
 from experiments.widgets import dataset_raster
 
 BIRDS = pd.DataFrame(
@@ -216,7 +216,7 @@ def test_a_model_of_8_bit_images_reads_16_bit_files_on_its_own_scale(train, pred
 
 def test_a_raster_draws_labels_as_text_and_not_as_mathematics():
     dataset = load_dataset(BIRDS.assign(kind=BIRDS["kind"] + r" $\nosuch$"), "kind")
-    ax = dataset_raster(dataset, 0, Design(1, 16, engine="analytic"))
+    ax = dataset_raster(dataset, 0, ModelOptions(1, 16, engine="analytic"))
     ax.figure.canvas.draw()
     assert r"$\nosuch$" in ax.get_title()
 
@@ -224,5 +224,5 @@ def test_a_raster_draws_labels_as_text_and_not_as_mathematics():
 def test_a_raster_does_not_call_the_potentials_of_support_objects_extreme():
     X, y = make_blobs(40, centers=2, random_state=0)
     matrix, said = Dataset("D", np.linalg.norm(X[:, None] - X, axis=2), y, dissimilarities=True), []
-    dataset_raster(matrix, 0, Design(1, 16, engine="analytic"), say=said.extend)
+    dataset_raster(matrix, 0, ModelOptions(1, 16, engine="analytic"), say=said.extend)
     assert [note.split()[0] for note in said] == ["Chose"]
