@@ -5,15 +5,15 @@ from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.pixels import PixelEncoder
 from spiking.encoders.table import TableEncoder
-from spiking.exchange import to_nir
+from spiking.io.nir import to_nir
+from spiking.io.storage import load, save
 from spiking.model import SpikingClassifier
 from spiking.noise import Noise
 from spiking.plotting.learning import plot_history, plot_learning, plot_learning_trial
+from spiking.plotting.raster import plot_raster
 from spiking.plotting.vision import plot_filters, plot_prototypes, plot_rebuilt, plot_spike_wave
-from spiking.raster import plot_raster
 from spiking.rate_code import PoissonRateCode
 from spiking.simulation import Simulation, Spikes
-from spiking.storage import load, save
 from spiking.vision.spikenet import SpikeNetFrontEnd
 
 __all__ = [

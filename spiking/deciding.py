@@ -11,17 +11,17 @@ from sklearn.utils import indexable
 
 from classifier.arrays import Floats, Samples
 from classifier.prototypes import NEVER_WINS
-from spiking.brian_runtime import code_object_class
-from spiking.circuit import Circuit, steps_in_trial
-from spiking.engines import chunks_of_trials, run_races
+from spiking.batches import in_threads
+from spiking.brian.circuit import Circuit, steps_in_trial
+from spiking.brian.runtime import code_object_class
+from spiking.network.closed_form import potentials_at_the_end
+from spiking.network.engine import chunks_of_trials, run_races
+from spiking.network.spec import Layer
 from spiking.nonideal import engines as nonideal
-from spiking.nonideal.closed_form import potentials_at_the_end
-from spiking.nonideal.layer import Layer
-from spiking.raster import TRIALS_IN_A_RASTER
+from spiking.plotting.raster import TRIALS_IN_A_RASTER
 from spiking.settings import testing_conditions
 from spiking.simulation import Simulation
 from spiking.spike_bins import Bins
-from spiking.threads import in_threads
 
 if TYPE_CHECKING:
     from spiking.model import SpikingClassifier

@@ -18,10 +18,10 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 
 from classifier.base import CalibrationSet
 from classifier.prototypes import Prototypes
+from spiking.io.formats import FIELDS
 from spiking.migration import from_format_1, without_failed_fits
 from spiking.plastic_circuit import LearningTrial
 from spiking.race import Race
-from spiking.stored_fields import FIELDS
 from spiking.vision import layers
 
 _PACKAGES = ("classifier", "spiking")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spiking.stored_fields import FIELDS
+from spiking.io.formats import FIELDS
 
 # The loss "auto" is the old hinge, unless further learning would collapse. Without a temperature, `predict_proba` asks
 # for a new fit.

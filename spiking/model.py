@@ -33,7 +33,7 @@ from spiking.recorded import limit_recorded_times
 from spiking.settings import check_settings, race_steps, testing_conditions
 from spiking.simulation import Simulation
 from spiking.spike_bins import Bins
-from spiking.support_inputs import fit_support_network
+from spiking.stages import fit_support_network
 from spiking.undecided import undecided_label
 
 # The code decides whether a value may be missing, and widens the type a chunk at a time.
@@ -264,7 +264,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | PathLike[str], keep_samples: bool = False) -> None:
         """Write the fitted model to one file, which `spiking.load` reads. Only with its samples can it learn on."""
-        from spiking.storage import save
+        from spiking.io.storage import save
 
         check_is_fitted(self, "race_")
         save(self, path, keep_samples)

@@ -15,10 +15,10 @@ from brian2 import NetworkOperation, SpikeMonitor, StateMonitor, ms
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats, Integers
-from spiking.brian_runtime import run_to_the_end
+from spiking.brian.runtime import run_to_the_end
+from spiking.brian.wiring import Wiring, run_in_order, shunt_lag
 from spiking.codes import RankOrderCode, SpikeCode
 from spiking.spike_bins import Bins, spike_list
-from spiking.wiring import Wiring, run_in_order, shunt_lag
 
 _NEURON = """
 dv/dt = int(t_in_timesteps % trial_steps < window_steps) * current : 1

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats, Integers
-from spiking import exchange
 from spiking.codes import RankOrderCode, SpikeCode
+from spiking.io import nir as exchange
+from spiking.plotting.raster import plot_raster
 from spiking.race import Race, RaceOutcome
-from spiking.raster import plot_raster
 from spiking.spike_bins import Bins, spike_counts, spike_list
 from spiking.undecided import NO_WINNER, labels_of
 

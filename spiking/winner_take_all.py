@@ -8,7 +8,7 @@ import numpy as np
 from brian2 import NeuronGroup, ms
 
 from classifier.arrays import Floats, Integers
-from spiking.wiring import Wiring, run_in_order
+from spiking.brian.wiring import Wiring, run_in_order
 
 _INHIBITION = """
 earliest_crossing : second

@@ -17,7 +17,7 @@ from classifier.arrays import compiled
 from experiments.cli import main
 from experiments.sweeps import workers
 from spiking import LatencyCode, SpikingClassifier
-from spiking.threads import in_threads
+from spiking.batches import in_threads
 
 
 def run_script(text, folder):

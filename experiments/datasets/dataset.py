@@ -24,7 +24,7 @@ from experiments import defaults
 from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import SpikeTimes
 from spiking.encoders.identifiers import Role, role_of
-from spiking.support_inputs import shared_bounds
+from spiking.stages import shared_bounds
 
 
 class Split(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 
 from classifier.prototypes import Prototypes
 from spiking import Simulation, SpikingClassifier
-from spiking.engines import run_races
+from spiking.network.engine import run_races
 from spiking.race import Race
 from spiking.spike_bins import SILENT, Bins
 

@@ -18,7 +18,7 @@ from joblib import Parallel, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-from spiking.brian_runtime import use_target
+from spiking.brian.runtime import use_target
 
 # A cell sets the process's BLAS limit and warning filters, and a Dask worker may have several threads.
 _ONE_CELL_A_PROCESS = threading.Lock()

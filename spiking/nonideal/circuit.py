@@ -13,14 +13,14 @@ import numpy as np
 from brian2 import Equations, NetworkOperation, NeuronGroup
 
 from classifier.arrays import Integers
-from spiking.brian_runtime import one_thread_at_a_time
+from spiking.brian.equations import parsed
+from spiking.brian.runtime import one_thread_at_a_time
+from spiking.brian.wiring import run_in_order, shunt_lag
 from spiking.codes import RankOrderCode
 from spiking.draws import generators
-from spiking.nonideal.equations import parsed
-from spiking.nonideal.inputs import InputSpikes
-from spiking.nonideal.layer import Layer
+from spiking.network.spec import Layer
+from spiking.network.spikes import InputSpikes
 from spiking.winner_take_all import DecidingWiring, Inhibition
-from spiking.wiring import run_in_order, shunt_lag
 
 # With this factor, Euler's step is the exact solution for a current that is constant within the step.
 _LEAKY_MEMBRANE = "dv/dt = step_loss / (leak * dt) * (drive - leak * v) : 1"

@@ -13,14 +13,14 @@ from sklearn.utils import gen_batches
 from classifier.arrays import Floats, Integers
 from classifier.exceptions import TooLargeError
 from classifier.validation import check_memory
-from spiking.brian_runtime import code_object_class, run_to_the_end, runtime_device
-from spiking.engines import check_events, check_potentials, joined
+from spiking.brian.equations import draws_random_numbers
+from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
+from spiking.network.closed_form import compute
+from spiking.network.conditions import Conditions
+from spiking.network.engine import check_events, check_potentials, joined
+from spiking.network.spec import Layer
+from spiking.network.spikes import InputSpikes, fired
 from spiking.nonideal.circuit import STEPS_DRAWN_AT_ONCE, NonIdealCircuit
-from spiking.nonideal.closed_form import compute
-from spiking.nonideal.conditions import Conditions
-from spiking.nonideal.equations import draws_random_numbers
-from spiking.nonideal.inputs import InputSpikes, fired
-from spiking.nonideal.layer import Layer
 from spiking.nonideal.simulation import NonIdealSimulation
 from spiking.numpy_target import seeded_target
 from spiking.race import RaceOutcome

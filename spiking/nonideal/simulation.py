@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from classifier.arrays import Floats, Integers
-from spiking.nonideal.inputs import InputSpikes
-from spiking.nonideal.layer import Layer
+from spiking.network.spec import Layer
+from spiking.network.spikes import InputSpikes
 from spiking.simulation import Simulation, Spikes
 
 

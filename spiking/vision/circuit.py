@@ -13,8 +13,9 @@ import numpy as np
 from brian2 import NeuronGroup, Quantity, TimedArray
 
 from classifier.arrays import Floats, Integers
-from spiking.brian_runtime import one_thread_at_a_time
-from spiking.circuit import Circuit
+from spiking.brian.circuit import Circuit
+from spiking.brian.runtime import one_thread_at_a_time
+from spiking.brian.wiring import check_countable, run_in_order
 from spiking.codes import SpikeCode
 from spiking.race import Race
 from spiking.spike_bins import SILENT
@@ -23,7 +24,6 @@ from spiking.vision.firing import Firing
 from spiking.vision.layers import Maps, Stack
 from spiking.vision.pixels import Images
 from spiking.vision.synapses import Connections, map_connections, pool_connections, separable
-from spiking.wiring import check_countable, run_in_order
 
 _TRIAL = """
 spent : integer

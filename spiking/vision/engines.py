@@ -10,9 +10,9 @@ from brian2 import SpikeMonitor, StateMonitor
 
 from classifier.arrays import Integers
 from classifier.validation import check_memory
-from spiking.brian_runtime import code_object_class, run_to_the_end, runtime_device
-from spiking.circuit import steps_in_trial
-from spiking.engines import check_events, check_potentials, run_races
+from spiking.brian.circuit import steps_in_trial
+from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
+from spiking.network.engine import check_events, check_potentials, run_races
 from spiking.race import RaceOutcome
 from spiking.spike_bins import SILENT
 from spiking.vision.circuit import VisionCircuit

@@ -23,12 +23,12 @@ from classifier.validation import (
     check_several_classes,
     random_generator,
 )
-from spiking.brian_runtime import code_object_class
+from spiking.brian.runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
-from spiking.engines import chunks_of_trials
 from spiking.front_end import FrontEnd
+from spiking.network.engine import chunks_of_trials
+from spiking.plotting.raster import TRIALS_IN_A_RASTER
 from spiking.race import Race
-from spiking.raster import TRIALS_IN_A_RASTER
 from spiking.spike_bins import Bins
 from spiking.timing import MOST_BINS, count_bins
 from spiking.vision import balance, engines, readout

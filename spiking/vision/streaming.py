@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from classifier.validation import check_memory
-from spiking.threads import in_threads
+from spiking.batches import in_threads
 from spiking.vision.layers import Stack
 from spiking.vision.pixels import Images
 

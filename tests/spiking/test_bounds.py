@@ -10,7 +10,7 @@ from classifier import HebbianClassifier, PrecisionScaler, RescaledMonomials
 from classifier.ranges import shared_range
 from experiments.datasets.notes import describe_bounds
 from spiking import LatencyCode, PoissonRateCode, RankOrderCode, SpikingClassifier
-from spiking.support_inputs import shared_bounds
+from spiking.stages import shared_bounds
 
 IRIS, SPECIES = load_iris(return_X_y=True)
 

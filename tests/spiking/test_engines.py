@@ -9,8 +9,10 @@ import pytest
 from brian2 import Network, NetworkOperation, NumpyCodeObject, SpikeMonitor, StateMonitor, ms
 
 from classifier import ExactClassifier, HebbianClassifier, NearestNeighbourClassifier, TooLargeError
-from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier, brian_runtime, engines
-from spiking.circuit import Circuit
+from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
+from spiking.brian import runtime as brian_runtime
+from spiking.brian.circuit import Circuit
+from spiking.network import engine as engines
 from spiking.plastic_circuit import PlasticCircuit
 
 both = pytest.mark.parametrize("Code", [LatencyCode, RankOrderCode])

@@ -9,7 +9,7 @@ from format_cases import QUESTIONS, contents, inputs, metric_of, new_samples, st
 from sklearn.base import clone
 
 from spiking import load, save
-from spiking.stored_fields import FIELDS, FORMAT
+from spiking.io.formats import FIELDS, FORMAT
 
 FORMATS = Path(__file__).parents[1] / "formats"
 FOLDER = FORMATS / "1"

@@ -29,7 +29,7 @@ from classifier import (
     ThresholdedNeighbourClassifier,
 )
 from spiking import LatencyCode, Noise, RankOrderCode, load, plot_learning, plot_learning_trial, save
-from spiking.stored_fields import FORMAT
+from spiking.io.formats import FORMAT
 
 MODELS = [
     analytic(LatencyCode(0.5 * ms, 8 * ms, receptive_fields=3), HebbianClassifier(n_prototypes=2)),

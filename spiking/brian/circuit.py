@@ -14,12 +14,12 @@ import numpy as np
 from brian2 import NeuronGroup, SpikeGeneratorGroup
 
 from classifier.arrays import Floats
-from spiking.brian_runtime import one_thread_at_a_time
+from spiking.brian.runtime import one_thread_at_a_time
+from spiking.brian.wiring import run_in_order
 from spiking.codes import SpikeCode
 from spiking.race import Race
 from spiking.spike_bins import Bins
 from spiking.winner_take_all import DecidingWiring, Inhibition
-from spiking.wiring import run_in_order
 
 _PROXIMITY = """
 dv/dt = int(trial_step < n_bins) * current + int(trial_step >= n_bins) * ramp : 1

@@ -10,9 +10,9 @@ from classifier.arrays import Samples
 from classifier.exceptions import TooLargeError
 from classifier.validation import check_choice
 from spiking.analytic import run_analytic
-from spiking.brian_engine import run_brian
-from spiking.brian_runtime import code_object_class, runtime_device
-from spiking.circuit import steps_in_trial
+from spiking.brian.circuit import steps_in_trial
+from spiking.brian.engine import run_brian
+from spiking.brian.runtime import code_object_class, runtime_device
 from spiking.codes import SpikeCode
 from spiking.race import Race, RaceOutcome
 from spiking.rate_code import PoissonRateCode

@@ -7,8 +7,8 @@ import numpy as np
 from brian2 import SpikeMonitor, StateMonitor
 
 from classifier.arrays import Integers
-from spiking.brian_runtime import run_to_the_end, runtime_device
-from spiking.circuit import Circuit, steps_in_trial
+from spiking.brian.circuit import Circuit, steps_in_trial
+from spiking.brian.runtime import run_to_the_end, runtime_device
 from spiking.codes import SpikeCode
 from spiking.race import Race, RaceOutcome
 from spiking.spike_bins import Bins

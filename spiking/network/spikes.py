@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from classifier.arrays import Integers, Samples
 from classifier.validation import check_memory
 from spiking.draws import Seeds, generators, trial_seeds
-from spiking.nonideal.conditions import Conditions
+from spiking.network.conditions import Conditions
 from spiking.rate_code import PoissonRateCode
 from spiking.spike_bins import SILENT, Bins, spike_list
 

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from classifier import HebbianClassifier, KappaNuClassifier
 from classifier.arrays import Floats, Integers, Samples
 from classifier.svm import coordinate_ascent as rule
-from spiking.brian_runtime import code_object_class, runtime_device
+from spiking.brian.runtime import code_object_class, runtime_device
 from spiking.codes import SpikeCode
 from spiking.plastic_circuit import LearningTrial, PlasticCircuit
 from spiking.spike_bins import Bins

@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from classifier.exceptions import TooLargeError
 from classifier.validation import check_flag, check_memory
 from spiking.files import written_whole
+from spiking.io.formats import FORMAT
 from spiking.manifest import Packer, Unpacker
-from spiking.stored_fields import FORMAT
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError)
 

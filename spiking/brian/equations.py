@@ -11,7 +11,7 @@ from brian2.core.variables import Constant, Variable
 from brian2.equations.equations import EquationError
 from brian2.equations.unitcheck import check_dimensions
 
-from spiking.brian_runtime import one_thread_at_a_time
+from spiking.brian.runtime import one_thread_at_a_time
 
 GIVEN_NAMES = {"drive": Hz, "bias": 1, "theta": 1, "integrating": 1, "t": second, "dt": second}
 # Brian2 evaluates equations as Python, and a saved model may come from anyone: no strings, attributes or private names.

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.signal import lfilter
 
 from classifier.arrays import Floats, Integers, Samples
+from spiking.brian.wiring import shunt_lag
 from spiking.codes import LatencyCode, RankOrderCode
-from spiking.nonideal.conditions import Conditions
-from spiking.nonideal.inputs import InputSpikes
-from spiking.nonideal.layer import Layer
+from spiking.network.conditions import Conditions
+from spiking.network.spec import Layer
+from spiking.network.spikes import InputSpikes
 from spiking.race import RaceOutcome
 from spiking.rate_code import PoissonRateCode
 from spiking.undecided import NO_WINNER
-from spiking.wiring import shunt_lag
 
 
 def heard_values(conditions: Conditions, spikes: InputSpikes) -> Samples:

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from classifier.arrays import Floats, Integers
-from spiking.nonideal.closed_form import integration
-from spiking.nonideal.conditions import Conditions
-from spiking.nonideal.inputs import fired
-from spiking.nonideal.layer import Layer
+from spiking.network.closed_form import integration
+from spiking.network.conditions import Conditions
+from spiking.network.spec import Layer
+from spiking.network.spikes import fired
 from spiking.race import Race
 from spiking.spike_bins import Bins
 

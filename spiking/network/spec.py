@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats, Integers, Samples
-from spiking.nonideal.conditions import Conditions
+from spiking.network.conditions import Conditions
 from spiking.race import Race
 
 # Noise can hold the winner back, so a trial waits for this many race times before it is undecided.

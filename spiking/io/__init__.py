@@ -1,0 +1,1 @@
+"""Model files, and the export of a network to NIR."""
