@@ -55,7 +55,7 @@ def check_writable(paths: Iterable[Path], overwrite: bool) -> None:
 
 
 def write_text(text: str, path: Path) -> None:
-    from spiking.files import written_whole  # late, as it brings Brian2
+    from spiking.io.storage import written_whole
 
     with written_whole(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
@@ -86,7 +86,7 @@ def write_table(table: pd.DataFrame, path: Path, overwrite: bool) -> None:
 def write_figure(figure: Any, path: Path) -> None:
     from matplotlib import rc_context
 
-    from spiking.files import written_whole
+    from spiking.io.storage import written_whole
 
     # Journals ask for TrueType fonts in a PDF.
     with rc_context({"pdf.fonttype": 42}), written_whole(path) as partial:

@@ -1,7 +1,7 @@
 """Spike codes, the Brian2 network and its closed form, and rasters."""
 
 from spiking import brian_import  # noqa: F401 (before any module that imports Brian2)
-from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
+from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode, SpikeCode
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.pixels import PixelEncoder
 from spiking.encoders.table import TableEncoder
@@ -12,7 +12,6 @@ from spiking.noise import Noise
 from spiking.plotting.learning import plot_history, plot_learning, plot_learning_trial
 from spiking.plotting.raster import plot_raster
 from spiking.plotting.vision import plot_filters, plot_prototypes, plot_rebuilt, plot_spike_wave
-from spiking.rate_code import PoissonRateCode
 from spiking.simulation import Simulation, Spikes
 from spiking.vision.spikenet import SpikeNetFrontEnd
 

@@ -24,11 +24,10 @@ from classifier.prototypes import decision_values, probabilities
 from classifier.svm.estimators import MarginClassifier
 from classifier.validation import all_or_nothing
 from spiking import deciding, training
-from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
+from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode, SpikeCode
 from spiking.encoders.table import TableEncoder
 from spiking.front_end import FrontEnd
 from spiking.noise import Noise
-from spiking.rate_code import PoissonRateCode
 from spiking.recorded import limit_recorded_times
 from spiking.settings import check_settings, race_steps, testing_conditions
 from spiking.simulation import Simulation

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 from classifier import SupportObjectClassifier, TooLargeError
 from classifier.validation import check_choice, check_flag
 from spiking.brian.equations import parsed
-from spiking.codes import LatencyCode, SpikeCode
+from spiking.codes import LatencyCode, PoissonRateCode, SpikeCode
 from spiking.network.conditions import DECISIONS, Conditions
 from spiking.network.engine import ENGINES
 from spiking.noise import Noise
 from spiking.nonideal.engines import check_engine
 from spiking.race import READOUTS
-from spiking.rate_code import PoissonRateCode
 from spiking.timing import MOST_BINS, count_bins, milliseconds
 
 if TYPE_CHECKING:

@@ -18,13 +18,12 @@ from classifier.exceptions import warn
 from classifier.prototypes import Prototypes, fitted_temperature
 from classifier.svm.estimators import MarginClassifier
 from classifier.validation import check_memory, checked_weights
-from spiking.brian.plasticity import fit_in_network
+from spiking.brian.plasticity import LearningTrial, fit_in_network
 from spiking.codes import SpikeCode
 from spiking.network.closed_form import heard_values
 from spiking.network.neurons import best_lif_threshold
 from spiking.network.spec import rounded_weights
 from spiking.network.spikes import fired
-from spiking.plastic_circuit import LearningTrial
 from spiking.race import Race
 from spiking.settings import training_conditions
 from spiking.spike_bins import Bins

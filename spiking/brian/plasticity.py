@@ -1,4 +1,9 @@
-"""Learning inside the network: the learners' `WeightStore`, made of Brian2 synapses."""
+"""Learning inside the network: Brian2 synapses that change by eq. 6, as the learners' weight store.
+
+A trial is the window and a step of teaching. Each input spike leaves in its synapses a trace of the value that
+it carries. At the teaching step, a callback reads the potentials and sets the modulators δ and ν. A neuron with a δ
+fires a teaching spike, at which its synapses change by −δ × (trace − mean trace); its bias then changes by −ν.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +12,134 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from brian2 import NetworkOperation, SpikeMonitor, StateMonitor, ms
 from numpy.typing import NDArray
 from sklearn.base import clone
 
 from classifier import HebbianClassifier, KappaNuClassifier
 from classifier.arrays import Floats, Integers, Samples
 from classifier.svm import coordinate_ascent as rule
-from spiking.brian.runtime import code_object_class, runtime_device
-from spiking.codes import SpikeCode
-from spiking.plastic_circuit import LearningTrial, PlasticCircuit
-from spiking.spike_bins import Bins
+from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
+from spiking.brian.wiring import Wiring, run_in_order, shunt_lag
+from spiking.codes import RankOrderCode, SpikeCode
+from spiking.spike_bins import Bins, spike_list
+
+_NEURON = """
+dv/dt = int(t_in_timesteps % trial_steps < window_steps) * current : 1
+current : Hz
+sensitivity : 1
+bias : 1
+delta : 1
+nu : 1
+"""
+_SYNAPSE = """
+w : 1
+trace : 1
+traced_trial : integer  # a trace lasts for its own trial only
+mean_trace : 1 (constant)
+"""
+_LATENCY_TRACE = "1 - (t_in_timesteps % trial_steps) * dt * per_window"
+_RANK_TRACE = "sensitivity_post"
+_HEBBIAN_STEP = "w -= delta_post * (trace * int(traced_trial == t_in_timesteps // trial_steps + 1) - mean_trace)"
+
+# From a trial's number and its potentials, it fills in δ and ν.
+Modulator = Callable[[int, Floats, Floats, Floats], None]
+
+
+class LearningTrial(NamedTuple):
+    """One presentation, as the network's monitors saw it."""
+
+    tau_ms: float  # the clock step
+    inputs: Integers  # those that fired
+    input_times_ms: Floats
+    potentials: Floats  # clock steps × neurons, at the start of each step
+    taught: Integers  # the neurons that fired a teaching spike, in the last step
+    deltas: Floats  # the δ of each of those
+
+
+class PlasticCircuit(Wiring):
+    """Inputs and proximity neurons, with weights and biases that start at 0."""
+
+    def __init__(
+        self, code: SpikeCode, wired: NDArray[np.bool_], mean_input: Floats, target: Any, substeps: int = 1
+    ) -> None:
+        super().__init__(code, target, substeps)
+        # The last shunt must land before the next trial begins.
+        lag = shunt_lag(substeps) if isinstance(code, RankOrderCode) else 0
+        self._constants["window_steps"] = code.sigma_ * substeps
+        self.trial_steps = self._constants["trial_steps"] = code.sigma_ * substeps + lag + 1
+        self._tau_ms, self._shape, self._steps_run = code.tau_ms_ / substeps, wired.shape, 0
+        self._inputs = self._input_layer(wired.shape[1], np.empty(0, dtype=int), np.empty(0) * ms)
+        self._layer = self._neurons(
+            "learner", len(wired), _NEURON, method="euler", threshold="delta != 0", reset="",
+            events={"trial_end": "t_in_timesteps % trial_steps == trial_steps - 1"},
+        )  # fmt: skip
+        self._layer.run_on_event(
+            "trial_end", "bias -= nu; v = -bias; current = 0 * Hz; sensitivity = 1; delta = 0; nu = 0"
+        )
+        self._layer.sensitivity = 1
+
+        trace = _RANK_TRACE if isinstance(code, RankOrderCode) else _LATENCY_TRACE
+        on_pre = {
+            "leave_trace": f"trace = {trace}; traced_trial = t_in_timesteps // trial_steps + 1",
+            "excite": self._input_pathways["excite"],
+        }
+        self._sources, self._targets = np.nonzero(wired.T)
+        self._plastic = self._synapses(
+            "plastic", self._inputs, self._layer, self._sources, self._targets, on_pre, _SYNAPSE, on_post=_HEBBIAN_STEP
+        )
+        self._plastic.mean_trace = mean_input[self._sources]
+        pathways = [getattr(self._plastic, pathway) for pathway in on_pre]
+        if isinstance(code, RankOrderCode):
+            # Every input shunts every neuron, whether or not it has a plastic synapse there.
+            sources, targets = np.nonzero(np.ones_like(wired.T))
+            shunt = self._synapses("shunt", self._inputs, self._layer, sources, targets, self._input_pathways["shunt"])
+            shunt.delay = lag * self.clock.dt
+            pathways.append(shunt.pre)
+        run_in_order("before_groups", self._inputs, *pathways)
+
+    @property
+    def weights(self) -> Floats:
+        weights = np.zeros(self._shape)
+        weights[self._targets, self._sources] = self._plastic.w[:]
+        return weights
+
+    @property
+    def biases(self) -> Floats:
+        return np.array(self._layer.bias[:])
+
+    def run(self, bins: Bins, modulator: Modulator, watch: bool = False) -> LearningTrial | None:
+        """One trial for each row. With `watch`, returns the last one in which a neuron was taught."""
+        v, delta, nu = (self._layer.variables[name].get_value() for name in ("v", "delta", "nu"))
+        timestep, first = self.clock.variables["timestep"].get_value(), self._steps_run
+
+        def modulate() -> None:
+            trial, step = divmod(int(timestep[0]) - first, self.trial_steps)
+            if step == self.trial_steps - 1:
+                modulator(trial, v, delta, nu)
+
+        extras = [NetworkOperation(modulate, clock=self.clock, when="before_thresholds", name="modulators")]
+        if watch:
+            extras.append(StateMonitor(self._layer, "v", record=True, name="learner_v", codeobj_class=self._target))
+            extras.append(SpikeMonitor(self._layer, "delta", name="teaching_spikes", codeobj_class=self._target))
+        self._inputs.set_spikes(*self._timetable(bins, self.trial_steps, first_step=first), sorted=True)
+        self.network.add(extras)
+        run_to_the_end(self.network, self.clock, bins.shape[0] * self.trial_steps)
+        self.network.remove(extras)
+        self._steps_run += bins.shape[0] * self.trial_steps
+        return self._last_lesson(bins, first, *extras[1:]) if watch else None
+
+    def _last_lesson(self, bins: Bins, first_step: int, potentials: Any, teaching: Any) -> LearningTrial | None:
+        trials = (np.rint(teaching.t_[:] / self.clock.dt_).astype(np.intp) - first_step) // self.trial_steps
+        if not len(trials):
+            return None
+        trial, last = trials[-1], trials == trials[-1]
+        _, inputs, steps = spike_list(bins[[trial]])
+        recorded = potentials.v[:, trial * self.trial_steps : (trial + 1) * self.trial_steps].T.copy()
+        return LearningTrial(
+            self._tau_ms, inputs, steps * self._tau_ms, recorded, teaching.i[:][last], teaching.delta[:][last]
+        )
+
 
 _INPUTS_PER_RUN = 4_000_000
 _MOST_POTENTIALS_WATCHED = 5_000_000

@@ -9,9 +9,8 @@ from brian2 import Clock, Network, NeuronGroup, Quantity, SpikeGeneratorGroup, S
 
 from classifier.arrays import Integers
 from classifier.exceptions import TooLargeError
-from spiking.codes import RankOrderCode, SpikeCode
+from spiking.codes import PoissonRateCode, RankOrderCode, SpikeCode
 from spiking.numpy_target import NumpyTarget
-from spiking.rate_code import PoissonRateCode
 from spiking.spike_bins import Bins, spike_list
 
 # An input spike switches on a current that would add its weight over a whole window.

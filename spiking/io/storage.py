@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import json
+import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 from importlib.metadata import version
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
+import scipy.sparse as sp
+from brian2 import Quantity
+from brian2.units.fundamentalunits import get_or_create_dimension
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from classifier.base import CalibrationSet
 from classifier.exceptions import TooLargeError
+from classifier.prototypes import Prototypes
 from classifier.validation import check_flag, check_memory
-from spiking.files import written_whole
-from spiking.io.formats import FORMAT
-from spiking.manifest import Packer, Unpacker
+from spiking.brian.plasticity import LearningTrial
+from spiking.io.formats import FIELDS, FORMAT, from_format_1, without_failed_fits
+from spiking.race import Race
+from spiking.vision import layers
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError)
 
@@ -73,3 +87,163 @@ def _model(manifest: dict[str, Any], unpacker: Unpacker) -> Any:
     model = unpacker.unpack(manifest["model"])
     check_is_fitted(model, msg="its %(name)s is not fitted")
     return model
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` only once it is complete and on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+_PACKAGES = ("classifier", "spiking")
+_RECORDS = (CalibrationSet, LearningTrial, Prototypes, Race, *layers.RECORDS)
+_FOREIGN = (MinMaxScaler, Pipeline, PolynomialFeatures, StandardScaler)
+_SI_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
+
+
+@cache
+def storable_classes() -> dict[str, Any]:
+    """The class of each declared name."""
+    public = [getattr(package, name) for package in map(import_module, _PACKAGES) for name in package.__all__]
+    kinds = [kind for kind in (*public, *_RECORDS, *_FOREIGN) if isinstance(kind, type)]
+    return {kind.__name__: kind for kind in kinds if kind.__name__ in FIELDS}
+
+
+class Packer:
+    def __init__(self, keep_samples: bool) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._keep_samples = keep_samples
+
+    def pack(self, value: Any, name: str) -> Any:
+        """JSON for `value`, with its arrays added to `arrays`. `name` is the path to it."""
+        if storable_classes().get(type(value).__name__) is type(value):
+            return {"type": type(value).__name__, "state": self._pack_state(value, name)}
+        if isinstance(value, Quantity):
+            powers = [value.dim.get_dimension(unit) for unit in _SI_UNITS]
+            return {"type": "quantity", "si": self.pack(np.asarray(value), name), "powers": powers}
+        if sp.issparse(value):
+            rows = sp.csr_array(value)
+            return {"type": "csr", "parts": self.pack(((rows.data, rows.indices, rows.indptr), rows.shape), name)}
+        if hasattr(value, "__array__"):
+            return self._pack_array(value, name)
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.random.RandomState):
+            return {"type": "random_state", "parts": self.pack(value.get_state(), name)}
+        if isinstance(value, dict):
+            return {"type": "dict", "items": self.pack(list(value.items()), name)}
+        if type(value) in (list, tuple, range):
+            items = [self.pack(item, f"{name}.{place}") for place, item in enumerate(value)]
+            return items if isinstance(value, list) else {"type": "tuple", "items": items}
+        if callable(value) and name.endswith(".metric"):
+            return {"type": "metric", "name": getattr(value, "__name__", type(value).__name__)}
+        raise ValueError(
+            f"{name} is a {type(value).__name__}, which cannot be saved without pickle. A file holds hebbspike's "
+            f"estimators, scikit-learn's {', '.join(kind.__name__ for kind in _FOREIGN)}, and plain data."
+        )
+
+    def _pack_array(self, value: Any, name: str) -> Any:
+        array = np.asarray(value)
+        if array.dtype.hasobject:
+            return {"type": "objects", "shape": list(array.shape), "items": self.pack(array.ravel().tolist(), name)}
+        self.arrays[name] = array
+        return {"type": "scalar" if isinstance(value, np.generic) else "array", "name": name}
+
+    def _pack_state(self, value: Any, name: str) -> dict[str, Any]:
+        kind, state = type(value).__name__, _state_of(value)
+        fields = FIELDS[kind]
+        if mismatch := fields.mismatch(state):
+            raise ValueError(f"{name} cannot be saved: a file holds only declared fields, and this {kind} {mismatch}.")
+        if not self._keep_samples:
+            left_out, blanked = fields.samples.split(), fields.blanked.split()
+            state = {key: None if key in blanked else item for key, item in state.items() if key not in left_out}
+        elif fields.samples and fields.is_fitted(state) and not fields.has_samples(state):
+            raise ValueError(
+                f"{name} has no training samples to keep: it came from a file without them, or is behind a front end, "
+                "which keeps none. Save it without keep_samples."
+            )
+        for key in fields.parameters.split():
+            # `fit` works on a copy, so whatever this one has learnt, and from whose samples, is no part of the model.
+            if isinstance(state[key], BaseEstimator) and hasattr(state[key], "fit"):
+                state[key] = clone(state[key])
+        return {key: self.pack(state[key], f"{name}.{key}") for key in fields.names if key in state}
+
+
+def _state_of(value: Any) -> dict[str, Any]:
+    state = dict(value._asdict() if hasattr(value, "_asdict") else vars(value))
+    if not isinstance(value, _FOREIGN):
+        return state
+    # A newer scikit-learn may have more parameters. At their defaults, they leave the old behaviour.
+    idle = {key for key, given in signature(type(value)).parameters.items() if state.get(key) is given.default}
+    if isinstance(value, PolynomialFeatures):
+        idle |= {key for key in state if key.startswith("_")}  # `_built` makes them anew
+    return {key: item for key, item in state.items() if key in FIELDS[type(value).__name__].names or key not in idle}
+
+
+class Unpacker:
+    def __init__(self, arrays: Mapping[str, Any], metric: Any, file_format: int) -> None:
+        self._arrays, self._metric, self._format = arrays, metric, file_format
+        self.metric_name: str | None = None
+
+    def unpack(self, packed: Any) -> Any:
+        if isinstance(packed, list):
+            return [self.unpack(item) for item in packed]
+        if not isinstance(packed, dict):
+            return packed
+        match packed["type"]:
+            case "array":
+                return self._arrays[packed["name"]]
+            case "scalar":
+                return self._arrays[packed["name"]][()]
+            case "objects":
+                return np.fromiter(self.unpack(packed["items"]), dtype=object).reshape(packed["shape"])
+            case "tuple":
+                return tuple(self.unpack(packed["items"]))
+            case "dict":
+                return dict(self.unpack(packed["items"]))
+            case "csr":
+                rows = sp.csr_array(*self.unpack(packed["parts"]))
+                rows.check_format()
+                return rows
+            case "quantity":
+                return Quantity(self.unpack(packed["si"]), dim=get_or_create_dimension(packed["powers"]))
+            case "random_state":
+                generator = np.random.RandomState()
+                generator.set_state(self.unpack(packed["parts"]))
+                return generator
+            case "metric":
+                self.metric_name = packed["name"]
+                return self._metric
+        name = packed["type"]
+        if name not in FIELDS:
+            raise ValueError(f"it holds the unknown type {name!r}")
+        if self._format == 1:
+            return _built(name, from_format_1(name, self._state(without_failed_fits(packed))))
+        return _built(name, self._state(packed))
+
+    def _state(self, packed: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.unpack(item) for key, item in packed["state"].items()}
+
+
+def _built(name: str, state: dict[str, Any]) -> Any:
+    kind, fields = storable_classes()[name], FIELDS[name]
+    if mismatch := fields.mismatch(state):
+        raise ValueError(f"{name} {mismatch}")
+    parameters = {key: state.pop(key) for key in fields.parameters.split()}
+    if kind not in _FOREIGN and (unset := signature(kind).parameters.keys() - parameters.keys()):
+        raise ValueError(f"{name} has the parameter {min(unset)!r}, which no file holds")
+    built = kind(**parameters)
+    if kind is PolynomialFeatures and fields.is_fitted(state):
+        # Its private state differs between releases of scikit-learn, and follows from the width alone.
+        built.fit(np.zeros((1, state["n_features_in_"])))
+    for key, item in state.items():
+        setattr(built, key, item)
+    return built

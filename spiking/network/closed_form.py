@@ -9,12 +9,11 @@ from scipy.signal import lfilter
 
 from classifier.arrays import Floats, Integers, Samples
 from spiking.brian.wiring import shunt_lag
-from spiking.codes import LatencyCode, RankOrderCode
+from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode
 from spiking.network.conditions import Conditions
 from spiking.network.spec import Layer
 from spiking.network.spikes import InputSpikes
 from spiking.race import RaceOutcome
-from spiking.rate_code import PoissonRateCode
 from spiking.undecided import NO_WINNER
 
 

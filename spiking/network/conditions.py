@@ -8,9 +8,8 @@ from math import ceil, inf
 import numpy as np
 
 from classifier.exceptions import TooLargeError
-from spiking.codes import SpikeCode
+from spiking.codes import PoissonRateCode, SpikeCode
 from spiking.noise import Levels
-from spiking.rate_code import PoissonRateCode
 from spiking.timing import FLOOR_TOLERANCE, MOST_BINS
 
 DECISIONS = ("race", "lif")

@@ -13,9 +13,8 @@ from spiking.analytic import run_analytic
 from spiking.brian.circuit import steps_in_trial
 from spiking.brian.engine import run_brian
 from spiking.brian.runtime import code_object_class, runtime_device
-from spiking.codes import SpikeCode
+from spiking.codes import PoissonRateCode, SpikeCode
 from spiking.race import Race, RaceOutcome
-from spiking.rate_code import PoissonRateCode
 from spiking.spike_bins import Bins, spike_counts
 
 ENGINES = ("brian2", "analytic")

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 
 from classifier.arrays import Integers, Samples
 from classifier.validation import check_memory
+from spiking.codes import PoissonRateCode
 from spiking.draws import Seeds, generators, trial_seeds
 from spiking.network.conditions import Conditions
-from spiking.rate_code import PoissonRateCode
 from spiking.spike_bins import SILENT, Bins, spike_list
 
 _NUMBERS_A_SPIKE = 12

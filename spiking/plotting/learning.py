@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from classifier.validation import check_choice
 from spiking.bands import Row, draw_bands
-from spiking.plastic_circuit import LearningTrial
+from spiking.brian.plasticity import LearningTrial
 
 _LABELS = {
     "weights": "Weights",

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classifier import HebbianClassifier
-from spiking.vision.layers import Stack
+from spiking.vision.layers import Stack, output_levels
 from spiking.vision.pixels import Images
 from spiking.vision.readout import DUALITY_GAP, default_price, spread
-from spiking.vision.streaming import output_levels
 
 # On fewer images, the two branches' mistakes are too few to compare.
 LEAST_IMAGES, _MOST_IMAGES = 2000, 6000

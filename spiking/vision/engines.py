@@ -15,12 +15,9 @@ from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_dev
 from spiking.network.engine import check_events, check_potentials, run_races
 from spiking.race import RaceOutcome
 from spiking.spike_bins import SILENT
-from spiking.vision.circuit import VisionCircuit
-from spiking.vision.firing import bins_of
-from spiking.vision.layers import Stack
+from spiking.vision.circuit import VisionCircuit, fan_outs
+from spiking.vision.layers import Stack, bins_of, image_batches
 from spiking.vision.pixels import Images
-from spiking.vision.streaming import image_batches
-from spiking.vision.synapses import fan_outs
 
 if TYPE_CHECKING:
     from spiking.model import SpikingClassifier

@@ -19,8 +19,7 @@ from spiking import training
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
 from spiking.race import Race
 from spiking.settings import testing_conditions
-from spiking.vision.firing import bins_of
-from spiking.vision.streaming import progress_bar
+from spiking.vision.layers import bins_of, progress_bar
 
 if TYPE_CHECKING:
     from spiking.model import SpikingClassifier

@@ -11,9 +11,9 @@ import pandas as pd
 from classifier.arrays import Floats, Integers
 from spiking.simulation import Simulation, Spikes
 from spiking.spike_bins import SILENT, spike_counts, spike_list
+from spiking.vision.circuit import fan_outs
 from spiking.vision.layers import Stack
 from spiking.vision.raster import plot_layers
-from spiking.vision.synapses import fan_outs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -32,13 +32,11 @@ from spiking.race import Race
 from spiking.spike_bins import Bins
 from spiking.timing import MOST_BINS, count_bins
 from spiking.vision import balance, engines, readout
-from spiking.vision.firing import Precision, bins_of
 from spiking.vision.growth import grown_stack
-from spiking.vision.layers import Stack
+from spiking.vision.layers import Precision, Stack, bins_of, output_levels, progress_bar
 from spiking.vision.pixels import Images, as_images
 from spiking.vision.plans import planned
 from spiking.vision.simulation import VisionSimulation
-from spiking.vision.streaming import output_levels, progress_bar
 
 if TYPE_CHECKING:
     from spiking.model import SpikingClassifier

@@ -12,8 +12,8 @@ from classifier import ExactClassifier, HebbianClassifier, NearestNeighbourClass
 from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
 from spiking.brian import runtime as brian_runtime
 from spiking.brian.circuit import Circuit
+from spiking.brian.plasticity import PlasticCircuit
 from spiking.network import engine as engines
-from spiking.plastic_circuit import PlasticCircuit
 
 both = pytest.mark.parametrize("Code", [LatencyCode, RankOrderCode])
 each_engine = pytest.mark.parametrize("engine", ["brian2", "analytic"])

@@ -10,7 +10,6 @@ from spiking import (
     Noise,
     RankOrderCode,
     SpikingClassifier,
-    plastic_circuit,
     plot_learning,
     plot_learning_trial,
 )
@@ -65,7 +64,7 @@ def test_learning_works_with_jitter(points):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_without_the_synaptic_pathway_nothing_is_learnt(points, monkeypatch):
-    monkeypatch.setattr(plastic_circuit, "_HEBBIAN_STEP", "w += 0")
+    monkeypatch.setattr("spiking.brian.plasticity._HEBBIAN_STEP", "w += 0")
     model = SpikingClassifier(LATENCY, HebbianClassifier(max_iter=3), learn_in_network=True).fit(*points)
     assert not model.learner_.weights_.any()
 

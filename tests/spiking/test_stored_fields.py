@@ -14,9 +14,8 @@ import classifier
 import spiking
 from classifier import HebbianClassifier
 from spiking import Noise, SpikingClassifier, load, save
-from spiking.io.formats import FIELDS, FORMAT
-from spiking.manifest import Unpacker, storable_classes
-from spiking.migration import ADDED_IN_FORMAT_2, from_format_1
+from spiking.io.formats import ADDED_IN_FORMAT_2, FIELDS, FORMAT, from_format_1
+from spiking.io.storage import Unpacker, storable_classes
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
 

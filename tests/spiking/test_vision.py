@@ -21,8 +21,9 @@ from spiking import (
     plot_rebuilt,
     plot_spike_wave,
 )
-from spiking.vision import balance, streaming
-from spiking.vision.filters import competitive_learning
+from spiking.vision import balance
+from spiking.vision import layers as streaming
+from spiking.vision.growth import competitive_learning
 from spiking.vision.pictures import rebuilt
 from spiking.vision.pixels import as_images, resized
 

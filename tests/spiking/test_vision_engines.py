@@ -9,9 +9,8 @@ from scipy.signal import correlate
 from sklearn.datasets import load_sample_image
 
 from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
-from spiking.vision.firing import Firing, Precision
-from spiking.vision.layers import convolved
-from spiking.vision.synapses import fan_outs
+from spiking.vision.circuit import fan_outs
+from spiking.vision.layers import Firing, Precision, convolved
 
 
 @pytest.fixture(scope="module")
