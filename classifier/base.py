@@ -382,3 +382,7 @@ class AdaptiveClassifier(PrototypeClassifier):
 def _places(classes: NDArray[Any], labels: NDArray[Any]) -> Integers:
     places = np.minimum(np.searchsorted(classes, labels), len(classes) - 1)
     return np.where(classes[places] == labels, places, -1)
+
+
+# Rounding must not decide between values this close, or one weight store would learn differently from another.
+EQUAL = 1e-10

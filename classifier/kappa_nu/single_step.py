@@ -12,6 +12,7 @@ import numpy as np
 from numba import uint32
 
 from classifier.arrays import Floats, Integers, compiled
+from classifier.base import EQUAL
 from classifier.kappa_nu.state import FeasibleState, Move
 
 
@@ -56,10 +57,6 @@ def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.r
             return
         start = step.neuron * samples + step.position + (not schedule.greedy)
         yield partial(take, step, order[step.position])
-
-
-# Rounding must not decide between equals, or arrays and networks would learn differently.
-_EQUAL = 1e-10
 
 
 class Step(NamedTuple):
@@ -161,5 +158,5 @@ def choose_step(
             chosen = Step(h, position, kappa, kappa * delta_per_kappa, (low + high) / 2)
             if not greedy:
                 break
-            least_gain = gain * (1 + 100 * _EQUAL)
+            least_gain = gain * (1 + 100 * EQUAL)
     return chosen

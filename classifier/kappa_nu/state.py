@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from classifier.arrays import Floats, Integers, compiled
-from classifier.base import WeightStore, WeightStoreMaker
+from classifier.base import EQUAL, WeightStore, WeightStoreMaker
 from classifier.neighbors import least_squared_distance_across_classes, nearest_neighbour_prototypes
 from classifier.prototypes import Prototypes
 from classifier.svm.active_set import HebbianTraining
@@ -180,10 +180,6 @@ def _without(rows: Floats, index: int) -> Floats:
     return others
 
 
-# Rounding must not decide between equals, or arrays and networks would learn differently.
-_EQUAL = 1e-10
-
-
 @compiled()
 def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
     """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
@@ -201,7 +197,7 @@ def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, ro
         label, bias = classes[h], biases[h]
         for k in range(samples):
             w = drives[h, k] - bias
-            relies = (w == best[k]) & (second[k] < rival[k] + 1 - _EQUAL)
+            relies = (w == best[k]) & (second[k] < rival[k] + 1 - EQUAL)
             if_own = max(0.0, w - rival[k] - 1) if relies else np.inf
             room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
 
@@ -216,7 +212,7 @@ def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: F
                 break
         else:
             length = np.dot(weights[h], weights[h])
-            if length > longest * (1 + _EQUAL):
+            if length > longest * (1 + EQUAL):
                 found, longest = h, length
     return found
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -20,30 +21,23 @@ from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier,
 from classifier.exceptions import NotSeparableError, TiedClassesWarning, warn
 from classifier.prototypes import Prototypes, fitted_temperature, probabilities
 from classifier.svm.active_set import HebbianTraining
-from classifier.svm.assignment import (
-    DistinctSamples,
-    Problem,
-    Search,
-    Solver,
-    Start,
-    WarmStart,
-    first_assignment,
-    interim_gap,
-)
-from classifier.svm.losses import objective, softmax_objective
+from classifier.svm.assignment import DistinctSamples, Problem, Search, Solver, Start, WarmStart, first_assignment
+from classifier.svm.losses import LOSSES, SOFTMAX
 from classifier.svm.newton import solve_softmax
 from classifier.svm.qp import solve_hinge
 from classifier.svm.selection import Choice, Ties, choose, find_ties, names_one_class
 from classifier.validation import check_choice, check_count, check_memory, check_positive, random_generator
 
-LOSSES = ("auto", "hinge", "softmax")
-# In cross-validation: predictions settle long before the objective does.
-_ROUGH_GAPS, _ROUGH_EPOCHS = {"hinge": 1e-2, "softmax": 1e-5}, 1000
+# For each fit in cross-validation.
+_ROUGH_EPOCHS = 1000
 # C times the inputs' variance, for a margin that is nearly hard.
 _STIFF = 1000.0
 _NUMBERS_PER_TRACE = 12
 # The default ceiling on growth: one prototype for this many samples, but at least this many per class.
 _SAMPLES_PER_PROTOTYPE, _PROTOTYPES_PER_CLASS = 20, 4
+_EXACT_GAP = 1e-6
+# The weights are right to about the square root of this, and the last few digits cost one or two steps.
+_NEWTON_GAP = 1e-14
 
 
 class MarginClassifier(AdaptiveClassifier):
@@ -149,7 +143,7 @@ class MarginClassifier(AdaptiveClassifier):
     ) -> Prototypes:
         samples = self._distinct(calibration, y)
         C, loss, temperature = self._choice(calibration, samples, budget)
-        problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, "hinge" if loss == "auto" else loss)
+        problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, LOSSES[loss])
         membership, rows = samples.shares.sign(), sampled_rows(len(samples.y))
 
         def searched(problem: Problem, earlier: Earlier | None) -> tuple[Search, Ties]:
@@ -161,36 +155,33 @@ class MarginClassifier(AdaptiveClassifier):
         search, ties = searched(problem, earlier)
         was_softmax = earlier is not None and self.loss_ == "softmax"
         if loss == "auto" and self._has_collapsed(problem, search.solution.prototypes, ties, budget, was_softmax):
-            problem = replace(problem, loss="softmax")
+            problem = replace(problem, loss=SOFTMAX)
             search, ties = searched(problem, earlier if was_softmax else None)
 
         solution = search.solution
         # Centring would give every neuron the synapses of all the others.
         prototypes = solution.prototypes.centred() if search.assignment.connected is None else solution.prototypes
-        self.temperature_: float | None = temperature
-        if solution.soft_margins is None:
-            margins = solution.margins + solution.best_gain
-            feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
-            self.objective_ = objective(prototypes.criterion, margins, problem.penalties) if feasible else np.inf
+        criterion, margins = prototypes.criterion, solution.loss_margins + solution.best_gain
+        feasible = np.isfinite(C) or margins.min() > 1 - 1e-9
+        if not problem.loss.is_smooth:
             scores = prototypes.by_class(problem.samples(rows))
-            self.temperature_ = fitted_temperature(scores, problem.y[rows], samples.weights[rows])
-        else:
-            margins = solution.soft_margins + solution.best_gain
-            self.objective_ = softmax_objective(prototypes.criterion, margins, problem.penalties)
+            temperature = fitted_temperature(scores, problem.y[rows], samples.weights[rows])
         self.C_: float = C
-        self.loss_: str = problem.loss
+        self.loss_: str = problem.loss.name
+        self.temperature_: float | None = temperature
+        self.objective_ = problem.loss.objective(criterion, margins, problem.penalties) if feasible else np.inf
         self.assignment_: Integers = (membership @ (search.assignment.own + 1)).astype(np.intp) - 1
         self.multipliers_: Any = samples.shares @ solution.multipliers
-        self.duality_gap_, self.n_iter_, self.tied_share_ = (
-            solution.duality_gap,
-            max(1, solution.iterations),
-            ties.share,
-        )
-        self.converged_ = bool(solution.duality_gap <= search.tol)
+        self.duality_gap_, self.n_iter_ = solution.duality_gap, max(1, solution.iterations)
+        self.converged_, self.tied_share_ = bool(solution.duality_gap <= search.tol), ties.share
+        self._warn_if_doubtful(search.tol, ties)
+        return prototypes
+
+    def _warn_if_doubtful(self, tol: float, ties: Ties) -> None:
         if not self.converged_:
             warn(
-                f"{type(self).__name__} stopped early, at a duality gap of {solution.duality_gap:.1e}, above "
-                f"{search.tol:.1e}. Features on one scale, a smaller C or a larger budget will help.",
+                f"{type(self).__name__} stopped early, at a duality gap of {self.duality_gap_:.1e}, above "
+                f"{tol:.1e}. Features on one scale, a smaller C or a larger budget will help.",
                 ConvergenceWarning,
             )
         elif ties.collapse:
@@ -199,7 +190,6 @@ class MarginClassifier(AdaptiveClassifier):
                 'learners on this fit. Use loss="auto" or "softmax".',
                 TiedClassesWarning,
             )
-        return prototypes
 
     def _has_collapsed(self, problem: Problem, hinge: Prototypes, ties: Ties, budget: Budget, if_unknown: bool) -> bool:
         """Whether the hinge's optimum must give way to the soft-max. A budget may have ended before that shows."""
@@ -211,7 +201,7 @@ class MarginClassifier(AdaptiveClassifier):
         if not names_one_class(hinge, problem, rows):
             return False
         # Under a very small C, either loss would name the commonest class.
-        softmax = self._roughly(budget, replace(problem, loss="softmax"), None)
+        softmax = self._roughly(budget, replace(problem, loss=SOFTMAX), None)
         return not names_one_class(softmax.solution.prototypes, problem, rows)
 
     @property
@@ -228,12 +218,12 @@ class MarginClassifier(AdaptiveClassifier):
             raise ValueError('The soft-max has no hard margin: loss="softmax" needs a finite C.')
         if hard and np.ptp(weights[y >= 0]) > 0:
             raise ValueError("A hard margin has no slack to weigh: sample_weight and class_weight need a finite C.")
-        self._most_prototypes(len(y), y.max() + 1)
+        self._most_prototypes(y)
         return DistinctSamples.of(calibration, y, weights, hard)
 
     def _check_memory(self, problem: Problem) -> None:
-        X, neurons = problem.source, self._most_prototypes(len(problem.y), problem.y.max() + 1)
-        traces = _NUMBERS_PER_TRACE * len(problem.y) * (problem.loss == "softmax")
+        X, neurons = problem.source, self._most_prototypes(problem.y)
+        traces = _NUMBERS_PER_TRACE * len(problem.y) * problem.loss.is_smooth
         check_memory(
             (2 * X.size if sp.issparse(X) else 0) + neurons * (6 * X.shape[1] + 3 * neurons + traces),
             f"Fitting {neurons:,} prototypes to {X.shape[0]:,} samples of {X.shape[1]:,} inputs",
@@ -249,31 +239,31 @@ class MarginClassifier(AdaptiveClassifier):
         if groups is not None and groups.max() + 1 == len(groups):
             groups = None  # no two samples belong together
         rough = Budget(_ROUGH_EPOCHS, budget.halfway)
-        return choose(
-            samples, groups, self.loss, partial(self._roughly, rough), rough, random_generator(self.random_state)
-        )
+        rng = random_generator(self.random_state)
+        return choose(samples, groups, self.loss, partial(self._roughly, rough), rough, rng)
 
     def _roughly(self, budget: Budget, problem: Problem, start: Start | None) -> Search:
         """By the quicker solver for the loss, whatever the class, so that both learners make the same choice."""
 
         def solver_for(problem: Problem) -> Solver:
-            if problem.loss == "softmax":
+            if problem.loss.is_smooth:
                 return partial(solve_softmax, problem)
             return partial(HebbianTraining(problem, random_generator(self.random_state)).solve, budget)
 
         self._check_memory(problem)
         # Where several prototypes end depends on where they start, and `fit` will start afresh.
         start = start if start is not None and self.n_prototypes == 1 else self._first_start(problem)
-        return self._run(problem, start, solver_for, budget, _ROUGH_GAPS[problem.loss])
+        return self._run(problem, start, solver_for, budget, problem.loss.rough_gap)
 
-    def _run(self, problem: Problem, start: Start, solver_for: Any, budget: Budget, tol: float) -> Search:
-        """Grow if asked, and settle. `solver_for` gives a `Solver` for a problem."""
+    def _run(
+        self, problem: Problem, start: Start, solver_for: Callable[[Problem], Solver], budget: Budget, tol: float
+    ) -> Search:
+        """Grow if asked, and settle."""
 
         def searched(problem: Problem, start: Start, grow: bool) -> Search:
-            solver: Solver = solver_for(problem)
-            search = Search(problem, solver, budget, tol, start[0], solver(*start, max(tol, interim_gap(start[0]))))
+            search = Search(problem, solver_for(problem), start, budget, tol)
             if grow:
-                search.grow(self._most_prototypes(len(problem.y), problem.y.max() + 1), self.random_state)
+                search.grow(self._most_prototypes(problem.y), self.random_state)
             search.settle()
             return search
 
@@ -289,16 +279,16 @@ class MarginClassifier(AdaptiveClassifier):
         stiff = searched(
             replace(problem, penalties=np.full(len(problem.y), _STIFF / variance)), (start[0], None), grows
         )
-        return searched(
-            problem, (stiff.assignment._replace(origins=np.full(len(stiff.assignment.classes), -1)), None), False
-        )
+        afresh = stiff.assignment._replace(origins=np.full(len(stiff.assignment.classes), -1))
+        return searched(problem, (afresh, None), False)
 
     def _per_class(self) -> int:
         if isinstance(self.n_prototypes, str) and self.n_prototypes == "auto":
             return 1
         return check_count('n_prototypes, unless "auto",', self.n_prototypes)
 
-    def _most_prototypes(self, samples: int, classes: int) -> int:
+    def _most_prototypes(self, y: Integers) -> int:
+        samples, classes = len(y), y.max() + 1
         if self.max_prototypes is not None:
             check_count("max_prototypes", self.max_prototypes, least=classes)
             if self.n_prototypes != "auto":
@@ -316,12 +306,8 @@ class MarginClassifier(AdaptiveClassifier):
     def _warm_start(self, problem: Problem, earlier: Earlier, membership: Any) -> Start:
         """Samples keep their prototypes and multipliers; new ones go to the nearest of their class."""
         former, fresh = earlier.prototypes, self._first_start(problem)[0]
-        own = np.concatenate(
-            [
-                former.best_own(former.proximities(problem.samples(r)), problem.y[r])
-                for r in chunks_of_rows(problem.source, len(former.classes))
-            ]
-        )
+        chunks = chunks_of_rows(problem.source, len(former.classes))
+        own = np.concatenate([former.best_own(former.proximities(problem.samples(r)), problem.y[r]) for r in chunks])
         known = np.flatnonzero(problem.rows < len(earlier.rows))
         assigned = self.assignment_[earlier.rows[problem.rows[known]]]
         own[known] = np.where(assigned >= 0, assigned, own[known])
@@ -438,11 +424,6 @@ class HebbianClassifier(MarginClassifier):
         return search
 
 
-_TOLERANCE = 1e-6
-# The weights are right to about the square root of this, and the last few digits cost one or two steps.
-_NEWTON_GAP = 1e-14
-
-
 class ExactClassifier(MarginClassifier):
     """Minimise ½Σ‖aₕ‖² + C·Σ(loss): the hinge of eq. 5 with a QP solver, and the soft-max by Newton's method.
 
@@ -483,8 +464,8 @@ class ExactClassifier(MarginClassifier):
 
     def _search(self, problem: Problem, start: Start, budget: Budget, store: WeightStoreMaker | None) -> Search:
         def solver_for(problem: Problem) -> Solver:
-            if problem.loss == "softmax":
+            if problem.loss.is_smooth:
                 return lambda assignment, earlier, tol: solve_softmax(problem, assignment, earlier, _NEWTON_GAP)
             return lambda assignment, earlier, tol: solve_hinge(problem, assignment)
 
-        return self._run(problem, start, solver_for, budget, _TOLERANCE)
+        return self._run(problem, start, solver_for, budget, _EXACT_GAP)

@@ -1,7 +1,9 @@
-"""The two bounds on the optimum whose gap certifies the Hebbian rule's result."""
+"""The hinge and soft-max losses, and the two bounds on their optimum whose duality gap certifies a solution."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,33 @@ from classifier.arrays import Floats, Integers, compiled
 from classifier.svm.inputs import Inputs
 
 _LEAST_PROBABILITY = 1e-300
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What a sample pays for a small margin."""
+
+    name: str  # as in the parameter `loss`
+    objective: Callable[[float, Floats, Floats], float]  # from Σ‖aₕ‖², the margins and the penalties Cₖ
+    # Then every rival has a multiplier, Newton's method applies, and the proximities are log-probabilities.
+    is_smooth: bool
+    rough_gap: float  # enough for cross-validation: predictions settle long before the objective does
+
+
+def objective(criterion: float, margins: Floats, penalties: Floats) -> float:
+    """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
+    return criterion / 2 + (float(penalties @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(penalties[0]) else 0.0)
+
+
+def _softmax_objective(criterion: float, soft_margins: Floats, penalties: Floats) -> float:
+    """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
+    return criterion / 2 + float(penalties @ np.logaddexp(0.0, -soft_margins))
+
+
+HINGE = Loss("hinge", objective, is_smooth=False, rough_gap=1e-2)
+SOFTMAX = Loss("softmax", _softmax_objective, is_smooth=True, rough_gap=1e-5)
+# What each value of the parameter `loss` is learnt with first.
+LOSSES = {"auto": HINGE, "hinge": HINGE, "softmax": SOFTMAX}
 
 
 def best_rescaling(
@@ -31,18 +60,13 @@ def best_rescaling(
 
 
 def dual_objective(
-    inputs: Inputs,
-    own: Integers,
-    traces: Any,
-    penalties: Floats,
-    connected: NDArray[np.bool_] | None,
-    softmax: bool = False,
+    inputs: Inputs, own: Integers, traces: Any, penalties: Floats, connected: NDArray[np.bool_] | None, loss: Loss
 ) -> float:
     """The lower bound `dual_gain` − ½Σₕ‖Σₖαₕₖxₖ‖², after cutting the traces back until Σₖαₕₖ = 0."""
     balanced = traces.copy()
     starts, neurons = traces.indptr.astype(np.intp), traces.indices.astype(np.intp)
     _balance(starts, neurons, balanced.data, own, penalties, traces.shape[1])
-    gain = dual_gain(starts, balanced.data, penalties, softmax)
+    gain = dual_gain(starts, balanced.data, penalties, loss.is_smooth)
     return gain - inputs.criterion(inputs.summed(balanced, connected), balanced) / 2
 
 
@@ -123,13 +147,3 @@ def _circulation(flow: Floats) -> Floats:
             surplus[source] -= amount
             surplus[sink] += amount
     return flow
-
-
-def objective(criterion: float, margins: Floats, penalties: Floats) -> float:
-    """½Σ‖aₕ‖² + ΣCₖξₖ. Under a hard margin the caller has made every ξₖ zero."""
-    return criterion / 2 + (float(penalties @ np.maximum(0.0, 1.0 - margins)) if np.isfinite(penalties[0]) else 0.0)
-
-
-def softmax_objective(criterion: float, soft_margins: Floats, penalties: Floats) -> float:
-    """½Σ‖aₕ‖² − ΣCₖ log pₖ, where pₖ is the probability that sample k's own prototype beats its rivals."""
-    return criterion / 2 + float(penalties @ np.logaddexp(0.0, -soft_margins))

@@ -11,7 +11,7 @@ from classifier.arrays import Floats
 from classifier.prototypes import Prototypes
 from classifier.svm.assignment import Assignment, Problem, Solution, WarmStart
 from classifier.svm.inputs import Inputs
-from classifier.svm.losses import dual_objective, softmax_objective
+from classifier.svm.losses import SOFTMAX, dual_objective
 from classifier.validation import check_memory
 
 _MOST_STEPS, _MOST_HALVINGS = 200, 40
@@ -42,7 +42,7 @@ class _Objective:
         self.losing = expit(-self.soft_margins)
         self.probabilities = shares * (self.losing / totals)
         self.probabilities[self.own] = 1 - self.losing
-        return softmax_objective(float(np.vdot(z[:-1], z[:-1])), self.soft_margins, self.penalties)
+        return SOFTMAX.objective(float(np.vdot(z[:-1], z[:-1])), self.soft_margins, self.penalties)
 
     def multipliers(self) -> Floats:
         """αₕₖ = Cₖ(tₕₖ − pₕₖ)."""
@@ -101,7 +101,7 @@ def solve_softmax(problem: Problem, assignment: Assignment, earlier: WarmStart |
         estimate = float(np.vdot(gradient[:-1], gradient[:-1])) / 2 / value
         if (last := stalled or steps == _MOST_STEPS) or estimate <= tol:
             multipliers = sp.csr_array(objective.multipliers().T)
-            gap = abs(1 - dual_objective(inputs, assignment.own, multipliers, problem.penalties, None, True) / value)
+            gap = abs(1 - dual_objective(inputs, assignment.own, multipliers, problem.penalties, None, SOFTMAX) / value)
             if last or gap <= tol:
                 break
         step, before = objective.newton_step(gradient, float(np.clip(estimate**0.25, 1e-4, 0.1))), value

@@ -143,9 +143,8 @@ def _evaluated(optimum: _Optimum, X: Floats, own: Integers, penalties: Floats, c
     value, factor = best_rescaling(criterion, margins if is_hard else margins - _LIFT, held, penalties)
     best = prototypes.best_own(proximities, prototypes.classes[own])
     gain = proximities[rows, best] - proximities[rows, own]
-    return value, Solution(
-        prototypes.scaled(factor), optimum.multipliers, margins * factor, best, gain * factor, np.inf, optimum.rounds
-    )
+    scaled, margins = prototypes.scaled(factor), margins * factor
+    return value, Solution(scaled, optimum.multipliers, margins, best, gain * factor, np.inf, optimum.rounds, margins)
 
 
 def _dense(X: Samples) -> tuple[Floats, Floats | None]:
@@ -207,11 +206,8 @@ def _solve_restricted(
     samples, rivals = np.nonzero(working)
     count, width = len(samples), X.shape[1] + 1
     if not count:  # one class
-        return _Optimum(
-            Prototypes(np.zeros((len(classes), width - 1)), np.zeros(len(classes)), classes),
-            sp.csr_array(working.shape),
-            0.0,
-        )
+        zeros = Prototypes(np.zeros((len(classes), width - 1)), np.zeros(len(classes)), classes)
+        return _Optimum(zeros, sp.csr_array(working.shape), 0.0)
     # The constraints in their several copies, and a dense factor on their smaller side.
     check_memory(
         20 * count * width + min(count, len(classes) * width) ** 2, f"A quadratic program of {count:,} constraints"

@@ -18,6 +18,7 @@ from classifier.base import Budget
 from classifier.prototypes import Prototypes
 from classifier.svm.assignment import DistinctSamples, Problem, Search, Start
 from classifier.svm.inputs import Inputs
+from classifier.svm.losses import HINGE, LOSSES, Loss
 
 _FOLDS = 5
 # A large set needs only as many folds as hold out this many samples, in all and of each class.
@@ -42,7 +43,7 @@ Learn = Callable[[Problem, Start | None], Search]
 
 class Choice(NamedTuple):
     C: float
-    loss: str
+    loss: str  # a value of the parameter `loss`
     temperature: float = 1.0  # of the soft-max
 
 
@@ -53,13 +54,12 @@ class _Fold:
     y: Integers
     weights: Floats
     copies: Floats
-    latest: dict[str, Start] = field(default_factory=dict)
+    latest: dict[Loss, Start] = field(default_factory=dict)
 
-    def scores(self, learn: Learn, C: float, loss: str) -> Floats:
+    def scores(self, learn: Learn, C: float, loss: Loss) -> Floats:
         """The held-out samples' proximities to each class."""
         search = learn(replace(self.problem, penalties=C * self.problem.penalties, loss=loss), self.latest.get(loss))
-        assignment = search.assignment
-        self.latest[loss] = assignment._replace(origins=np.arange(len(assignment.classes))), search.solution
+        self.latest[loss] = search.assignment.continued(), search.solution
         return search.solution.prototypes.by_class(self.problem.source[self.rows])
 
 
@@ -76,7 +76,7 @@ class _Tested(NamedTuple):
     def of(cls, choice: Choice, folds: list[_Fold], learn: Learn) -> _Tested:
         by_fold, mistaken = [], []
         for fold in folds:
-            scores = fold.scores(learn, choice.C, "softmax" if choice.loss == "softmax" else "hinge")
+            scores = fold.scores(learn, choice.C, LOSSES[choice.loss])
             mistaken.append(scores.argmax(axis=1) != fold.y)
             errors = np.exp((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURES[:, None, None])
             errors /= errors.sum(axis=2, keepdims=True)
@@ -232,7 +232,7 @@ def find_ties(prototypes: Prototypes, problem: Problem, duality_gap: float, rows
     if not problem.y.any() or not duality_gap <= _ROUGHEST_GAP:
         return Ties(np.nan if problem.y.any() else 0.0, "")
     X = problem.samples(rows)
-    scores, may_collapse = prototypes.by_class(X), problem.loss == "hinge" and not problem.is_hard
+    scores, may_collapse = prototypes.by_class(X), problem.loss is HINGE and not problem.is_hard
     ranked, near = np.sort(scores, axis=1), max(_NEAR, duality_gap)
     # A small C gives small proximities too. They are rounding only if they are far below what pushes that do not
     # cancel would leave.
