@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.arrays import Floats, Integers, Samples, canonical, stacked
+from classifier.arrays import Floats, Integers, Samples, canonical, sampling_stride, stacked
 from classifier.prototypes import Prototypes, decision_values
 from classifier.validation import (
     all_or_nothing,
@@ -246,7 +246,7 @@ class History:
         step, weights = len(self._rows), prototypes.weights
         self._rows.append((*values, prototypes.criterion, len(weights)))
         if step >= self._next_snapshot:
-            self._snapshots[step] = weights[:, :: -(-weights.shape[1] // _INPUTS_FOLLOWED)].copy()
+            self._snapshots[step] = weights[:, :: sampling_stride(weights.shape[1], _INPUTS_FOLLOWED)].copy()
             self._next_snapshot = step * _SNAPSHOT_SPACING
 
     def follow(self, origins: Integers, continues: bool = True) -> None:

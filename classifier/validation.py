@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from numpy.typing import NDArray
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
 from classifier.arrays import Floats, Integers
 from classifier.exceptions import NotSeparableError, TooLargeError
@@ -56,15 +56,6 @@ def check_unused(estimator: Any, names: Iterable[str], when: str) -> None:
 def check_several_classes(labels: NDArray[Any]) -> None:
     if len(labels) and (labels == labels[0]).all():
         raise ValueError(f"y has one class ({labels[:1].tolist()[0]!r}); a classifier needs at least two.")
-
-
-def checked_weights(sample_weight: Any, count: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(count)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight")
-    if weights.shape != (count,) or weights.min() < 0:
-        raise ValueError(f"sample_weight must hold one number of at least 0 for each of {count} samples.")
-    return weights
 
 
 def checked_groups(groups: Any, count: int) -> NDArray[np.str_] | None:
@@ -131,15 +122,6 @@ def check_vector(name: str, value: Any, length: int, items: str) -> Floats:
     raise ValueError(f"{name} must be one finite number, or one for each of the {length} {items}, got {value!r}.")
 
 
-def check_row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = check_vector("sample_weight", sample_weight, n_rows, "samples")
-    if weights.min() < 0 or not weights.any():
-        raise ValueError("sample_weight must have no negative weight, and at least one weight above zero.")
-    return weights
-
-
 def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
     """Each feature's lower and upper bound."""
     try:
@@ -195,3 +177,19 @@ def all_or_nothing(method: Method) -> Method:
             raise
 
     return cast(Method, guarded)
+
+
+def checked_weights(sample_weight: Any, count: int) -> Floats:
+    """A copy of the weights, or ones. All may be 0, as in one batch of `partial_fit`."""
+    weights = check_vector("sample_weight", 1 if sample_weight is None else np.asarray(sample_weight), count, "samples")
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight must have no negative weight, got {weights.min():g}.")
+    return weights
+
+
+def check_row_weights(sample_weight: Any, count: int) -> Floats | None:
+    """As `checked_weights`, for a whole data set: None stays None, and some row must count."""
+    weights = None if sample_weight is None else checked_weights(sample_weight, count)
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight must have at least one weight above zero.")
+    return weights

@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_array, gen_batches
 
-from classifier.arrays import Floats, Integers, compiled
+from classifier.arrays import ROWS_SAMPLED, Floats, Integers, compiled, sampled_rows, sampling_stride
 from classifier.exceptions import TooLargeError, warn
 from classifier.validation import check_choice, check_memory
 
@@ -177,7 +177,6 @@ METRICS = (*_OWN_METRICS, *VECTOR_METRICS)
 MOST_OBJECTS = 5_000
 # Without one, the matrix and its potentials are all that is held.
 MOST_DEFINITE_OBJECTS = 30_000
-_SAMPLED_OBJECTS = 1_000
 # As a share of the largest entry: 1 − cosine, say, can come out just below 0, and may be in single precision.
 _ROUNDING = 1e-6
 
@@ -219,20 +218,10 @@ def check_object_count(count: int, most: int = MOST_OBJECTS, when: str = "") -> 
     check_memory(3 * count**2, f"Comparing {count:,} objects")
 
 
-def evenly_spaced(square: Floats) -> Floats:
-    """The matrix between all the objects or, of more than 1,000, between at most that many."""
-    stride = -(-len(square) // _SAMPLED_OBJECTS)
+def evenly_spaced(square: Floats, most: int = ROWS_SAMPLED) -> Floats:
+    """The matrix between all the objects or, of more than `most`, between at most that many."""
+    stride = sampling_stride(len(square), most)
     return square[::stride, ::stride]
-
-
-@compiled(nogil=True)
-def largest_asymmetry(square: Floats) -> float:
-    largest, tile = 0.0, 16  # in tiles, as columns are far apart in memory
-    for top in range(0, len(square), tile):
-        for j in range(top, len(square)):
-            for i in range(top, min(top + tile, len(square))):
-                largest = max(largest, abs(square[i, j] - square[j, i]))
-    return largest
 
 
 def check_entries(matrix: Floats, similarity: bool) -> None:
@@ -276,7 +265,7 @@ def checked_square(matrix: ArrayLike, similarity: bool = False) -> Floats:
 
 def warn_if_reversed(square: Floats, y: Integers, similarity: bool) -> None:
     """The labels can tell what a blanked diagonal cannot: that the matrix runs the wrong way."""
-    others, y = evenly_spaced(square) * (-1 if similarity else 1), y[:: -(-len(y) // _SAMPLED_OBJECTS)]
+    others, y = evenly_spaced(square) * (-1 if similarity else 1), y[sampled_rows(len(y))]
     np.fill_diagonal(others, np.inf)
     near = y[others.argmin(axis=1)] == y
     np.fill_diagonal(others, -np.inf)

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.arrays import Floats, Integers, row_groups
+from classifier.arrays import Floats, Integers
 from classifier.dissimilarity.distances import (
     METRICS,
     MOST_DEFINITE_OBJECTS,
@@ -33,13 +33,7 @@ from classifier.dissimilarity.selection import (
     search_support,
     solve_pseudo_inverse,
 )
-from classifier.dissimilarity.solvers import (
-    DualProgram,
-    DualSolver,
-    seems_definite,
-    solve_definite_program,
-    solve_support_program,
-)
+from classifier.dissimilarity.solvers import DualProgram, DualSolver, solve_support_program
 from classifier.exceptions import TooLargeError, warn
 from classifier.prototypes import Prototypes, decision_values
 from classifier.svm.estimators import HebbianClassifier
@@ -48,8 +42,8 @@ from classifier.validation import (
     check_choice,
     check_count,
     check_flag,
-    check_no_contradiction,
     check_positive,
+    check_several_classes,
     check_unused,
 )
 
@@ -96,8 +90,7 @@ class ObjectClassifier(ClassifierMixin, BaseEstimator):
         matrix = objects if self.metric == "precomputed" else distance_matrix(objects, metric=self.metric)
         matrix = checked_square(matrix, self.similarity)
         classes, indices = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(f"There is only one class in y, {classes.tolist()[0]!r}, and so nothing to tell apart.")
+        check_several_classes(labels)
         warn_if_reversed(matrix, indices, self.similarity)
         self.classes_ = classes
         return objects, matrix, indices
@@ -307,19 +300,12 @@ class SupportObjectClassifier(ObjectClassifier):
     @all_or_nothing
     def _fit(self, X: Any, y: ArrayLike) -> Floats:
         """Returns the potentials between all the training objects."""
-        learner = self.margin_learner()
         objects, matrix, indices = self._training_set(X, y)
         self.scale_ = None if self.similarity else float(self.scale or default_scale(matrix))
         K = self._potentials_of(matrix)
-        if np.isinf(self.C) and self.method in ("hebbian", "exact"):
-            check_no_contradiction(row_groups(K), indices, np.arange(len(K)))
         self.duality_gap_: float | None = None
-        if self.method == "hebbian" and isinstance(learner, HebbianClassifier) and seems_definite(K):
-            support, prototypes, self.duality_gap_ = solve_definite_program(K, indices, learner)
-        elif self.method in ("hebbian", "exact"):
-            check_object_count(len(K), when=" for an asymmetric or indefinite matrix")
-            support, prototypes = solve_support_program(K, indices, learner)
-            self.duality_gap_ = learner.duality_gap_
+        if self.method in ("hebbian", "exact"):
+            support, prototypes, self.duality_gap_ = solve_support_program(K, indices, self.margin_learner())
         else:
             support = search_support(K, indices) if self.method == "search" else np.arange(len(K))
             prototypes = solve_pseudo_inverse(K, indices, support)

@@ -14,7 +14,6 @@ from classifier.kappa_nu.joint_step import joint_steps
 from classifier.kappa_nu.single_step import SCHEDULES, single_steps
 from classifier.kappa_nu.state import FeasibleState, TaughtState, class_start, nearest_start, repaired
 from classifier.prototypes import Prototypes
-from classifier.svm.assignment import Problem
 from classifier.validation import (
     check_choice,
     check_memory,
@@ -165,14 +164,11 @@ class KappaNuClassifier(AdaptiveClassifier):
         rng: np.random.Generator,
         store: WeightStoreMaker | None,
     ) -> FeasibleState:
-        centred, rows = X - centre, np.arange(len(y))
+        centred = X - centre
         if earlier is not None:
             former = earlier.prototypes.take(np.flatnonzero(earlier.prototypes.classes >= 0))
             return FeasibleState(centred, y, repaired(former.translated(-centre), centred, y).centred())
-        if self.start == "classes":
-            start = class_start(Problem(X, y, np.full(len(y), np.inf), rows), centre, rng, store)
-        else:
-            start = nearest_start(centred, y)
+        start = class_start(X, y, centre, rng, store) if self.start == "classes" else nearest_start(centred, y)
         if store is not None:
-            return TaughtState(centred, y, start, store(rows, centre))
+            return TaughtState(centred, y, start, store(np.arange(len(y)), centre))
         return FeasibleState(centred, y, Prototypes(start.alpha @ centred, start.biases, start.classes))

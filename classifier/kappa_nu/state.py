@@ -36,10 +36,11 @@ def nearest_start(X: Floats, y: Integers) -> HebbianSums:
 
 
 def class_start(
-    problem: Problem, centre: Floats, rng: np.random.Generator, store: WeightStoreMaker | None
+    X: Floats, y: Integers, centre: Floats, rng: np.random.Generator, store: WeightStoreMaker | None
 ) -> HebbianSums:
     """One prototype per class: the first state of the convergent rule that makes no mistake."""
-    rounds = HebbianTraining(problem, rng, store).rounds(first_assignment(problem, 1, None), None)
+    problem = Problem.of_all_rows(X, y, np.inf)
+    rounds = HebbianTraining(problem, rng, store).rounds(first_assignment(problem), None)
     while (solution := next(rounds)).iterations < _EPOCHS_TO_SEPARATE:
         if solution.margins.min() > 1 - _ROUNDING:
             alpha, found = solution.multipliers.toarray().T, solution.prototypes.translated(-centre).centred()

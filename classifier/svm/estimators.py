@@ -274,6 +274,7 @@ class MarginClassifier(AdaptiveClassifier):
             if self.n_prototypes == 1:
                 raise
         # The first assignment knew nothing of the other classes; a nearly hard margin may find one that works.
+        # Not `variances`: `Search.grow` may break a tie on the last bit of this, and so end with other prototypes.
         X = problem.samples()
         variance = float((X * X).mean(axis=0).sum() - np.square(X.mean(axis=0)).sum()) or 1.0
         stiff = searched(

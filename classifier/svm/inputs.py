@@ -66,13 +66,6 @@ class Inputs:
         """Σ‖aₕ‖², where `sums` is `summed(coefficients)`."""
         return float(np.vdot(sums, sums))
 
-    def variance(self, weights: Floats) -> float:
-        """Summed over the inputs. It is 0 if the samples differ by rounding alone."""
-        shares = weights / weights.sum()
-        mean, square = self.summed(shares[:, None], None)[0], float(shares @ self.squared_norms(None))
-        variance = square - float(mean @ mean)
-        return variance if variance > 1e-12 * square else 0.0
-
     def squared_norms(self, connected: NDArray[np.bool_] | None) -> Floats:
         """‖xₖ‖² over one neuron's synapses, for the neuron where that is largest."""
         synapses = np.ones((self.width, 1)) if connected is None else connected.T.astype(np.float64)

@@ -8,16 +8,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from classifier.arrays import Floats, Integers
+from classifier.arrays import Floats, Integers, variances
 from classifier.base import Budget
 from classifier.prototypes import Prototypes
 from classifier.svm.assignment import DistinctSamples, Problem, Search, Start
-from classifier.svm.inputs import Inputs
 from classifier.svm.losses import HINGE, LOSSES, Loss
 
 _FOLDS = 5
@@ -116,7 +114,7 @@ def choose(
 
     A `loss` other than "auto" is kept. Where "auto" comes back, it stands for the hinge.
     """
-    variance = Inputs(samples.X, samples.rows).variance(samples.weights) or 1.0
+    variance = variances(samples.X, samples.rows, samples.weights).sum() or 1.0
     scale = -round(np.log10(variance * samples.weights.mean()))
     if not _inputs_recur(samples, rng):
         samples = samples._replace(copies=np.ones(len(samples.y)))
@@ -231,12 +229,11 @@ def find_ties(prototypes: Prototypes, problem: Problem, duality_gap: float, rows
     """Judged on these of the problem's samples."""
     if not problem.y.any() or not duality_gap <= _ROUGHEST_GAP:
         return Ties(np.nan if problem.y.any() else 0.0, "")
-    X = problem.samples(rows)
-    scores, may_collapse = prototypes.by_class(X), problem.loss is HINGE and not problem.is_hard
+    scores, may_collapse = prototypes.by_class(problem.samples(rows)), problem.loss is HINGE and not problem.is_hard
     ranked, near = np.sort(scores, axis=1), max(_NEAR, duality_gap)
     # A small C gives small proximities too. They are rounding only if they are far below what pushes that do not
     # cancel would leave.
-    uncancelled = min(1.0, float(np.linalg.norm(problem.penalties)) * _variance(X)) if may_collapse else 0.0
+    uncancelled = _uncancelled(problem, rows) if may_collapse else 0.0
     scale = min(1.0, max(float(np.median(ranked[:, -1] - ranked[:, 0])), uncancelled))
     weights = None if problem.is_hard else problem.penalties[rows]
     share = float(np.average(ranked[:, -1] - ranked[:, -2] <= near * scale, weights=weights))
@@ -253,7 +250,7 @@ def names_one_class(prototypes: Prototypes, problem: Problem, rows: Integers) ->
     return not any(map(np.ptp, winners))
 
 
-def _variance(X: Floats) -> float:
-    """Of one input, on average over those that vary."""
-    variances = (X * X).mean(axis=0) - np.square(X.mean(axis=0)) if sp.issparse(X) else X.var(axis=0)
-    return float(variances.sum() / max(1, np.count_nonzero(variances)))
+def _uncancelled(problem: Problem, rows: Integers) -> float:
+    """The size of the proximities, up to 1, if the samples' pushes did not cancel."""
+    spread = variances(problem.source, problem.rows[rows])
+    return min(1.0, float(np.linalg.norm(problem.penalties) * spread.sum() / max(1, np.count_nonzero(spread))))
