@@ -1,4 +1,4 @@
-"""Numba's compilation, with a cache wherever one can be written."""
+"""Array types, compiled kernels, and operations on the rows of samples that may be dense or sparse."""
 
 from __future__ import annotations
 
@@ -11,44 +11,25 @@ from numba import njit
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Floats = NDArray[np.floating]
+Integers = NDArray[np.integer]
+Samples = Any  # a 2-D array of floats, dense or CSR
+_Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
+
+ROWS_SAMPLED = 1000
+_NUMBERS_IN_A_CHUNK = 2**20
 
 
-def compiled(**options: Any) -> Callable[[Kernel], Kernel]:
-    """`numba.njit` with these options."""
+def compiled(**options: Any) -> Callable[[_Kernel], _Kernel]:
+    """`numba.njit` with these options, and with a cache wherever one can be written."""
 
-    def decorate(function: Kernel) -> Any:
+    def decorate(function: _Kernel) -> Any:
         try:
             return njit(cache=True, **options)(function)
         except RuntimeError:  # a read-only install without a home: each process compiles for itself
             return njit(**options)(function)
 
     return decorate
-
-
-Floats = NDArray[np.floating]
-
-
-Integers = NDArray[np.integer]
-
-
-Samples = Any  # a 2-D array of floats, dense or CSR
-
-
-_NUMBERS_IN_A_CHUNK = 2**20
-
-
-def chunks_of_rows(X: Samples, neurons: int, count: int | None = None) -> Iterator[slice]:
-    """Slices of X, or of `count` of its rows, whose values and proximities take little memory."""
-    return gen_batches(count or X.shape[0], max(1, _NUMBERS_IN_A_CHUNK // (neurons + X.size // X.shape[0])))
-
-
-ROWS_SAMPLED = 1000
-
-
-def sampled_rows(count: int) -> Integers:
-    """Evenly spaced rows, enough to judge a model's proximities by."""
-    return np.arange(0, count, sampling_stride(count))
 
 
 def canonical(X: Any) -> Samples:
@@ -66,6 +47,34 @@ def stacked(*parts: Samples) -> Samples:
     if any(map(sp.issparse, parts)):
         return sp.vstack(list(map(sp.csr_array, parts)), format="csr")
     return np.vstack(parts)
+
+
+def chunks_of_rows(X: Samples, neurons: int, count: int | None = None) -> Iterator[slice]:
+    """Slices of X, or of `count` of its rows, whose values and proximities take little memory."""
+    return gen_batches(count or X.shape[0], max(1, _NUMBERS_IN_A_CHUNK // (neurons + X.size // X.shape[0])))
+
+
+def sampled_rows(count: int) -> Integers:
+    """Evenly spaced rows, enough to judge a model's proximities by."""
+    return np.arange(0, count, sampling_stride(count))
+
+
+def sampling_stride(count: int, most: int = ROWS_SAMPLED) -> int:
+    """The least step that leaves at most `most` of `count` rows."""
+    return -(-count // most)
+
+
+def variances(X: Samples, rows: Integers, weights: Floats | None = None) -> Floats:
+    """Of each column over these rows, which are never copied whole. It is 0 where they differ by rounding alone."""
+    shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
+    means, squares = np.zeros((2, X.shape[1]))
+    for chunk in chunks_of_rows(X, 1, len(rows)):
+        values = X[rows[chunk]].astype(np.float64, copy=False)
+        if not sp.issparse(X):
+            values -= X[rows[0]]  # so that columns far from 0 lose no digits
+        means += shares[chunk] @ values
+        squares += shares[chunk] @ (values * values)
+    return np.where(squares - means**2 > 1e-12 * squares, squares - means**2, 0.0)
 
 
 def row_groups(X: Samples) -> Integers:
@@ -105,21 +114,3 @@ def _scrambled(bits: Any) -> Any:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
-
-
-def variances(X: Samples, rows: Integers, weights: Floats | None = None) -> Floats:
-    """Of each column over these rows, which are never copied whole. It is 0 where they differ by rounding alone."""
-    shares = np.full(len(rows), 1 / len(rows)) if weights is None else weights / weights.sum()
-    means, squares = np.zeros((2, X.shape[1]))
-    for chunk in chunks_of_rows(X, 1, len(rows)):
-        values = X[rows[chunk]].astype(np.float64, copy=False)
-        if not sp.issparse(X):
-            values -= X[rows[0]]  # so that columns far from 0 lose no digits
-        means += shares[chunk] @ values
-        squares += shares[chunk] @ (values * values)
-    return np.where(squares - means**2 > 1e-12 * squares, squares - means**2, 0.0)
-
-
-def sampling_stride(count: int, most: int = ROWS_SAMPLED) -> int:
-    """The least step that leaves at most `most` of `count` rows."""
-    return -(-count // most)

@@ -27,49 +27,11 @@ from classifier.validation import (
     checked_weights,
 )
 
-
-@dataclass(frozen=True)
-class CalibrationSet:
-    X: Samples
-    labels: NDArray[Any]
-    weights: Floats
-    groups: NDArray[Any] | None = None  # as text; samples of one group stay on one side of each split
-    classes: NDArray[Any] | None = None  # those that `partial_fit` was told of; no others may come
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __getitem__(self, rows: Integers) -> CalibrationSet:
-        groups = None if self.groups is None else self.groups[rows]
-        return CalibrationSet(self.X[rows], self.labels[rows], self.weights[rows], groups, self.classes)
-
-    def joined(self, more: CalibrationSet) -> CalibrationSet:
-        if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
-            raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
-        groups = None
-        if self.groups is not None or more.groups is not None:
-            groups = np.append(self._group_names(0), more._group_names(len(self)))
-        labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
-        return CalibrationSet(stacked(self.X, more.X), labels, weights, groups, self.classes)
-
-    def _group_names(self, first_row: int) -> NDArray[Any]:
-        """Without groups, each row is one of its own."""
-        if self.groups is not None:
-            return self.groups
-        return np.char.add("row ", np.arange(first_row, first_row + len(self)).astype(str))
-
-    def of_classes(self, classes: Any) -> CalibrationSet:
-        """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""
-        declared = self.classes if classes is None else np.unique(classes)
-        if declared is None:
-            return self
-        if self.classes is not None and not np.array_equal(declared, self.classes):
-            raise ValueError(
-                f"classes={declared.tolist()} is not the same as in an earlier call, {self.classes.tolist()}."
-            )
-        if unknown := set(self.labels.tolist()) - set(declared.tolist()):
-            raise ValueError(f"y has the label {min(unknown)!r}, which is not in classes={declared.tolist()}.")
-        return replace(self, classes=declared)
+# Rounding must not decide between values this close, or one weight store would learn differently from another.
+EQUAL = 1e-10
+_INPUTS_FOLLOWED = 8
+# Weights are kept at steps this far apart in ratio, so that a long fit does not fill the memory.
+_SNAPSHOT_SPACING = 1.1
 
 
 class PrototypeClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -178,93 +140,6 @@ class DirectClassifier(PrototypeClassifier):
         self.prototypes_ = self._learn(calibration.X, indices).centred()
         self.classes_ = classes
         return self
-
-
-@dataclass(frozen=True)
-class Budget:
-    steps: float = inf
-    deadline: float = inf
-
-    @classmethod
-    def starting_now(cls, steps: Any, seconds: Any, names: tuple[str, str]) -> Budget:
-        """None is no limit. `names` are the parameters to blame for a bad value."""
-        return cls(
-            inf if steps is None else check_count(names[0], steps, least=0),
-            inf if seconds is None else monotonic() + check_positive(names[1], seconds, allow_infinite=True),
-        )
-
-    @property
-    def halfway(self) -> float:
-        """The moment at which half of the time that is left will have gone."""
-        return (monotonic() + self.deadline) / 2
-
-    def is_spent(self, steps: int) -> bool:
-        return steps >= self.steps or monotonic() >= self.deadline
-
-
-class WeightStore(Protocol):
-    """Neurons with proximities aₕ·(xₖ − centre) − bₕ to the samples of one calibration set."""
-
-    @property
-    def weights(self) -> Floats: ...
-
-    @property
-    def biases(self) -> Floats: ...
-
-    def reset(self, neurons: int, connected: NDArray[np.bool_] | None = None) -> None:
-        """Start again with weights and biases of 0. Only the `connected` synapses exist, if that is given."""
-
-    def teach(self, delta: Any, nu: Floats) -> None:
-        """Eq. 6 for each sample k whose row of δ, a sparse array, is not empty; ν is applied once."""
-
-    def present(self, state: Any, order: Integers) -> None:
-        """Show the samples of a `coordinate_ascent.schedule`, and let that rule modulate the synapses."""
-
-    def proximities(self) -> Iterator[Floats]:
-        """The answer to each sample, in chunks of rows."""
-
-
-# From the calibration rows to learn, and the centre, to their weight store.
-WeightStoreMaker = Callable[[Integers, Floats], WeightStore]
-
-
-_INPUTS_FOLLOWED = 8
-# Weights are kept at steps this far apart in ratio, so that a long fit does not fill the memory.
-_SNAPSHOT_SPACING = 1.1
-
-
-class History:
-    """One row of named numbers per step, and now and then the weights from a few evenly spaced inputs."""
-
-    def __init__(self, *fields: str) -> None:
-        self._dtype = np.dtype([*((name, float) for name in fields), ("criterion", float), ("n_prototypes", int)])
-        self._rows: list[tuple[float, ...]] = []
-        self._snapshots: dict[int, Floats] = {}
-        self._next_snapshot = 0.0
-
-    def record(self, prototypes: Prototypes, *values: float) -> None:
-        step, weights = len(self._rows), prototypes.weights
-        self._rows.append((*values, prototypes.criterion, len(weights)))
-        if step >= self._next_snapshot:
-            self._snapshots[step] = weights[:, :: sampling_stride(weights.shape[1], _INPUTS_FOLLOWED)].copy()
-            self._next_snapshot = step * _SNAPSHOT_SPACING
-
-    def follow(self, origins: Integers, continues: bool = True) -> None:
-        """Prototype h now continues prototype origins[h] of the latest step or, if not, has no past."""
-        self._snapshots = {step: weights[origins] for step, weights in self._snapshots.items() if continues}
-
-    def table(self) -> NDArray[Any]:
-        return np.array(self._rows, dtype=self._dtype)
-
-    def weights(self) -> dict[int, Floats]:
-        return self._snapshots
-
-
-class Earlier(NamedTuple):
-    """What was learnt before the calibration set changed."""
-
-    prototypes: Prototypes  # with the present class indices; −1 for a class that is gone
-    rows: Integers  # the former places of the samples that now come first
 
 
 class AdaptiveClassifier(PrototypeClassifier):
@@ -384,5 +259,134 @@ def _places(classes: NDArray[Any], labels: NDArray[Any]) -> Integers:
     return np.where(classes[places] == labels, places, -1)
 
 
-# Rounding must not decide between values this close, or one weight store would learn differently from another.
-EQUAL = 1e-10
+@dataclass(frozen=True)
+class CalibrationSet:
+    """The training samples that a learner remembers."""
+
+    X: Samples
+    labels: NDArray[Any]
+    weights: Floats
+    groups: NDArray[Any] | None = None  # as text; samples of one group stay on one side of each split
+    classes: NDArray[Any] | None = None  # those that `partial_fit` was told of; no others may come
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Integers) -> CalibrationSet:
+        groups = None if self.groups is None else self.groups[rows]
+        return CalibrationSet(self.X[rows], self.labels[rows], self.weights[rows], groups, self.classes)
+
+    def joined(self, more: CalibrationSet) -> CalibrationSet:
+        if isinstance(self.labels[0], str) != isinstance(more.labels[0], str):
+            raise ValueError(f"The labels mix text and numbers: {self.labels[0]!r} and {more.labels[0]!r}.")
+        groups = None
+        if self.groups is not None or more.groups is not None:
+            groups = np.append(self._group_names(0), more._group_names(len(self)))
+        labels, weights = np.append(self.labels, more.labels), np.append(self.weights, more.weights)
+        return CalibrationSet(stacked(self.X, more.X), labels, weights, groups, self.classes)
+
+    def _group_names(self, first_row: int) -> NDArray[Any]:
+        """Without groups, each row is one of its own."""
+        if self.groups is not None:
+            return self.groups
+        return np.char.add("row ", np.arange(first_row, first_row + len(self)).astype(str))
+
+    def of_classes(self, classes: Any) -> CalibrationSet:
+        """With the `classes` of `partial_fit`, which hold every label and, once given, stay as they are."""
+        declared = self.classes if classes is None else np.unique(classes)
+        if declared is None:
+            return self
+        if self.classes is not None and not np.array_equal(declared, self.classes):
+            raise ValueError(
+                f"classes={declared.tolist()} is not the same as in an earlier call, {self.classes.tolist()}."
+            )
+        if unknown := set(self.labels.tolist()) - set(declared.tolist()):
+            raise ValueError(f"y has the label {min(unknown)!r}, which is not in classes={declared.tolist()}.")
+        return replace(self, classes=declared)
+
+
+class Earlier(NamedTuple):
+    """What was learnt before the calibration set changed."""
+
+    prototypes: Prototypes  # with the present class indices; −1 for a class that is gone
+    rows: Integers  # the former places of the samples that now come first
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The steps and the time that a fit may take."""
+
+    steps: float = inf
+    deadline: float = inf
+
+    @classmethod
+    def starting_now(cls, steps: Any, seconds: Any, names: tuple[str, str]) -> Budget:
+        """None is no limit. `names` are the parameters to blame for a bad value."""
+        return cls(
+            inf if steps is None else check_count(names[0], steps, least=0),
+            inf if seconds is None else monotonic() + check_positive(names[1], seconds, allow_infinite=True),
+        )
+
+    @property
+    def halfway(self) -> float:
+        """The moment at which half of the time that is left will have gone."""
+        return (monotonic() + self.deadline) / 2
+
+    def is_spent(self, steps: int) -> bool:
+        return steps >= self.steps or monotonic() >= self.deadline
+
+
+class History:
+    """One row of named numbers per step, and now and then the weights from a few evenly spaced inputs."""
+
+    def __init__(self, *fields: str) -> None:
+        self._dtype = np.dtype([*((name, float) for name in fields), ("criterion", float), ("n_prototypes", int)])
+        self._rows: list[tuple[float, ...]] = []
+        self._snapshots: dict[int, Floats] = {}
+        self._next_snapshot = 0.0
+
+    def record(self, prototypes: Prototypes, *values: float) -> None:
+        step, weights = len(self._rows), prototypes.weights
+        self._rows.append((*values, prototypes.criterion, len(weights)))
+        if step >= self._next_snapshot:
+            self._snapshots[step] = weights[:, :: sampling_stride(weights.shape[1], _INPUTS_FOLLOWED)].copy()
+            self._next_snapshot = step * _SNAPSHOT_SPACING
+
+    def follow(self, origins: Integers, continues: bool = True) -> None:
+        """Prototype h now continues prototype origins[h] of the latest step or, if not, has no past."""
+        self._snapshots = {step: weights[origins] for step, weights in self._snapshots.items() if continues}
+
+    def table(self) -> NDArray[Any]:
+        return np.array(self._rows, dtype=self._dtype)
+
+    def weights(self) -> dict[int, Floats]:
+        return self._snapshots
+
+
+class WeightStore(Protocol):
+    """Neurons with proximities aₕ·(xₖ − centre) − bₕ to the samples of one calibration set.
+
+    The rules choose δ and ν of eq. 6, and the store carries them out, in an array or in a network's synapses.
+    """
+
+    @property
+    def weights(self) -> Floats: ...
+
+    @property
+    def biases(self) -> Floats: ...
+
+    def reset(self, neurons: int, connected: NDArray[np.bool_] | None = None) -> None:
+        """Start again with weights and biases of 0. Only the `connected` synapses exist, if that is given."""
+
+    def teach(self, delta: Any, nu: Floats) -> None:
+        """Eq. 6 for each sample k whose row of δ, a sparse array, is not empty; ν is applied once."""
+
+    def present(self, state: Any, order: Integers) -> None:
+        """Show the samples in `order`, and let `svm.coordinate_ascent` change the synapses and its `RuleState`."""
+
+    def proximities(self) -> Iterator[Floats]:
+        """The answer to each sample, in chunks of rows."""
+
+
+# From the calibration rows to learn, and the centre, to their weight store.
+WeightStoreMaker = Callable[[Integers, Floats], WeightStore]

@@ -23,6 +23,14 @@ from classifier.svm.qp import solve_quadratic
 from classifier.validation import check_positive
 
 _POINTS_ADDED_PER_ROUND = 60
+# Learning leaves the tight calibration samples at a lead of 1, give or take rounding, and they are decided.
+_LEAD_ROUNDING = 1e-6
+# Data on a grid has pairs exactly at the limit, and rounding must not push them over it.
+_LIMIT_ROUNDING = 1e-9
+# Distances by matrix products are fast, but lose the limit's digits beyond this many times its length.
+_FARTHEST_FOR_PRODUCTS = 300
+_MEBIBYTES_AT_ONCE = 8
+_PAIRS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -30,10 +38,24 @@ class Capacity:
     """What a fitted classifier's complexity is on its calibration set."""
 
     radius: float  # D
-    margin: float  # ρ; 0 when a sample is misclassified
+    margin: float  # ρ, the least of the `geometric_margins`; 0 when a sample is misclassified
     radius_margin_ratio: float  # D²/ρ²
     yg: float
     vc_bound: int
+
+
+def measure_capacity(model: PrototypeClassifier, X: ArrayLike, y: ArrayLike, radius: float | None = None) -> Capacity:
+    """Yg and the measured VC bound of a fitted model. Pass `radius` if D is already known.
+
+    >>> from classifier import ExactClassifier
+    >>> X, y = [[-3], [-1], [1], [3]], [0, 0, 1, 1]
+    >>> round(measure_capacity(ExactClassifier().fit(X, y), X, y).radius_margin_ratio, 5)
+    9.0
+    """
+    radius = enclosing_radius(X) if radius is None else radius
+    margin = max(0.0, float(geometric_margins(model, X, y).min()))
+    ratio = (radius / margin) ** 2 if margin > 0 else inf
+    return Capacity(radius, margin, ratio, _guermeur_criterion(model, radius), vc_bound(ratio, model.n_features_in_))
 
 
 def enclosing_radius(X: ArrayLike) -> float:
@@ -84,24 +106,19 @@ def geometric_margins(
         return np.divide(leads, cdist(weights[used], weights)[position], out=leads, where=leads != 0).min(axis=1)
 
 
-def geometric_margin(model: PrototypeClassifier, X: ArrayLike, y: ArrayLike) -> float:
-    """ρ, the least of the `geometric_margins`; 0 when a sample is misclassified."""
-    return max(0.0, float(geometric_margins(model, X, y).min()))
-
-
-def guermeur_criterion(model: PrototypeClassifier, radius: float) -> float:
-    """Yg = D²·N²(N − 1)/2·Σ‖aₕ‖² (eq. 4). It presumes weights scaled to a margin of 1."""
-    count = len(model.biases_)
-    return radius**2 * count**2 * (count - 1) / 2 * model.criterion_
-
-
 def unit_margin_yg(model: PrototypeClassifier, X: ArrayLike, y: ArrayLike) -> float:
     """Yg with the weights rescaled to a least margin of 1, as eq. 5 demands; ∞ if a sample is misclassified.
 
     Models can be compared by it, whereas a soft margin lowers the plain Yg just by shrinking its weights.
     """
     least = float(model.margins(X, y).min())
-    return guermeur_criterion(model, enclosing_radius(X) / least) if least > 0 else inf
+    return _guermeur_criterion(model, enclosing_radius(X) / least) if least > 0 else inf
+
+
+def _guermeur_criterion(model: PrototypeClassifier, radius: float) -> float:
+    """Yg = D²·N²(N − 1)/2·Σ‖aₕ‖² (eq. 4). It presumes weights scaled to a margin of 1."""
+    count = len(model.biases_)
+    return radius**2 * count**2 * (count - 1) / 2 * model.criterion_
 
 
 def vc_bound(radius_margin_ratio: float, n_features: int) -> int:
@@ -113,24 +130,6 @@ def vc_bound(radius_margin_ratio: float, n_features: int) -> int:
 def nominal_vc_bound(sigma: float, n_features: int) -> int:
     """Eq. 10 with D²/ρ² = σ²/4 (eq. 14), which presumes a margin that quantisation does not give."""
     return vc_bound(sigma**2 / 4, n_features)
-
-
-def measure_capacity(model: PrototypeClassifier, X: ArrayLike, y: ArrayLike, radius: float | None = None) -> Capacity:
-    """Yg and the measured VC bound of a fitted model. Pass `radius` if D is already known.
-
-    >>> from classifier import ExactClassifier
-    >>> X, y = [[-3], [-1], [1], [3]], [0, 0, 1, 1]
-    >>> round(measure_capacity(ExactClassifier().fit(X, y), X, y).radius_margin_ratio, 5)
-    9.0
-    """
-    radius = enclosing_radius(X) if radius is None else radius
-    margin = geometric_margin(model, X, y)
-    ratio = (radius / margin) ** 2 if margin > 0 else inf
-    return Capacity(radius, margin, ratio, guermeur_criterion(model, radius), vc_bound(ratio, model.n_features_in_))
-
-
-# Learning leaves the tight calibration samples at a lead of 1, give or take rounding, and they are decided.
-_LEAD_ROUNDING = 1e-6
 
 
 class Decisions(NamedTuple):
@@ -176,14 +175,6 @@ def predict_or_abstain(model: Any, X: ArrayLike, *, gamma: float = 1.0, distance
     if distance is not None:
         abstained |= geometric_margins(model, X) <= check_positive("distance", distance)
     return Decisions(model.predict(X), abstained, leads)
-
-
-_MEBIBYTES_AT_ONCE = 8
-# Data on a grid has pairs exactly at the limit, and rounding must not push them over it.
-_LIMIT_ROUNDING = 1e-9
-# Distances by matrix products are fast, but lose the limit's digits beyond this many times its length.
-_FARTHEST_FOR_PRODUCTS = 300
-_PAIRS_SHOWN = 5
 
 
 @dataclass(frozen=True)

@@ -17,25 +17,92 @@ from classifier.prototypes import Prototypes
 from classifier.validation import check_positive, check_positive_definite, check_vector
 
 
-class Metric:
-    """Λ, applied to the rows of an array. `None` is the identity, which is never built."""
+class NearestNeighbourClassifier(DirectClassifier):
+    """The nearest-neighbour rule in the linear form of eq. 11: one prototype a calibration sample.
 
-    def __init__(self, matrix: Any, n_features: int) -> None:
-        self._root = (
-            None if matrix is None else np.linalg.cholesky(check_positive_definite("metric", matrix, n_features))
-        )
+    The weights are scaled to a smallest margin of 1, so their Yg can be compared with a learner's.
 
-    def times(self, rows: Floats) -> Floats:
-        """Λv."""
-        return rows if self._root is None else rows @ self._root @ self._root.T
+    >>> NearestNeighbourClassifier().fit([[0], [1], [4]], ["a", "b", "a"]).predict([[1.4], [3]]).tolist()
+    ['b', 'a']
+    """
 
-    def solve(self, rows: Floats) -> Floats:
-        """Λ⁻¹v."""
-        return rows if self._root is None else cho_solve((self._root, True), rows.T).T
+    def _learn(self, X: Floats, y: Integers) -> Prototypes:
+        return nearest_neighbour_prototypes(X, y)[0]
 
-    def dual(self, rows: Floats) -> Floats:
-        """Coordinates whose Euclidean length is √(vᵀΛ⁻¹v), the length of a weight vector in note 22."""
-        return rows if self._root is None else solve_triangular(self._root, rows.T, lower=True).T
+
+class ThresholdedNeighbourClassifier(DirectClassifier):
+    """The classifier of given prototypes: the largest θₕ − (x − xₕ)ᵀΛ(x − xₕ) wins (eq. 11, with c̄ = 4n).
+
+    Nothing is optimised. The rows passed to `fit` are the prototypes, and `weights_` holds them sorted by class.
+
+    Parameters
+    ----------
+    thresholds : float or (N,) array
+        θₕ for each row passed to `fit`. A higher threshold widens a prototype's region.
+    metric : (n, n) array or None
+        Λ, symmetric and positive definite; by default the identity.
+    priors : array or None
+        The classes' probabilities, in the order of `classes_`. A class's prior is shared evenly by its
+        prototypes, and 2 log p of each share is added to the threshold. That is Bayes' rule for Gaussians
+        about the prototypes only if Λ is the inverse of their common covariance.
+
+    Examples
+    --------
+    >>> ThresholdedNeighbourClassifier(priors=[0.9, 0.1]).fit([[0], [2]], ["a", "b"]).predict([[2], [3]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(self, thresholds: Any = 0.0, *, metric: Any = None, priors: Any = None) -> None:
+        self.thresholds = thresholds
+        self.metric = metric
+        self.priors = priors
+
+    def _learn(self, X: Floats, y: Integers) -> Prototypes:
+        thresholds = check_vector("thresholds", self.thresholds, len(X), "prototypes")
+        if self.priors is not None:
+            thresholds = thresholds + _prior_thresholds(self.priors, np.bincount(y))[y]
+        order = np.argsort(y, kind="stable")
+        return Prototypes(*weights_from_prototypes(X[order], thresholds[order], metric=self.metric), y[order])
+
+
+class SpikeNetClassifier(DirectClassifier):
+    """Delorme and Thorpe's rule: a class's weights are the summed gains of its examples, at length 1.
+
+    The weights are then centred, which changes no decision. There are no biases and no margin, so it
+    tells classes apart by the direction of their inputs alone.
+
+    >>> SpikeNetClassifier().fit([[1, 0.5], [0.5, 1]], ["a", "b"]).predict([[0.1, 0.3]]).tolist()
+    ['b']
+    """
+
+    def _learn(self, X: Floats, y: Integers) -> Prototypes:
+        classes = np.arange(y.max() + 1)
+        gains = np.array([X[np.flatnonzero(y == index)].sum(axis=0) for index in classes])
+        return Prototypes(normalize(gains), np.zeros(len(classes)), classes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = tags.input_tags.sparse = True
+        return tags
+
+
+def nearest_neighbour_prototypes(X: Floats, y: Integers) -> tuple[Prototypes, float]:
+    """Eq. 11 with Λ = I and θ = 0, and the c̄ that makes the smallest margin 1.
+
+    Identical samples of different classes have no margin, and do not count towards c̄.
+    """
+    order, scale = np.argsort(y, kind="stable"), least_squared_distance_across_classes(X - X.mean(axis=0), y)
+    return Prototypes(*weights_from_prototypes(X[order], scale=scale), y[order]), scale
+
+
+def least_squared_distance_across_classes(points: Floats, classes: Integers) -> float:
+    least = np.inf
+    for index in np.unique(classes)[1:]:
+        members, others = points[classes == index], points[classes < index]
+        nearest = NearestNeighbors(n_neighbors=1).fit(others).kneighbors(members, return_distance=False)
+        squared = np.square(members - others[nearest[:, 0]]).sum(axis=1)
+        least = squared.min(where=squared > 0, initial=least)
+    return float(least) if np.isfinite(least) else 1.0
 
 
 def weights_from_prototypes(
@@ -96,6 +163,27 @@ def prototypes_from_weights(
     return mean + offsets, thresholds - thresholds.mean()
 
 
+class Metric:
+    """The Λ of ‖v‖² = vᵀΛv, applied to the rows of an array. `None` is the identity, which is never built."""
+
+    def __init__(self, matrix: Any, n_features: int) -> None:
+        self._root = (
+            None if matrix is None else np.linalg.cholesky(check_positive_definite("metric", matrix, n_features))
+        )
+
+    def times(self, rows: Floats) -> Floats:
+        """Λv."""
+        return rows if self._root is None else rows @ self._root @ self._root.T
+
+    def solve(self, rows: Floats) -> Floats:
+        """Λ⁻¹v."""
+        return rows if self._root is None else cho_solve((self._root, True), rows.T).T
+
+    def dual(self, rows: Floats) -> Floats:
+        """Coordinates whose Euclidean length is √(vᵀΛ⁻¹v), the length of a weight vector in note 22."""
+        return rows if self._root is None else solve_triangular(self._root, rows.T, lower=True).T
+
+
 def _divisor(scale: float | None, n_features: int) -> float:
     return 4.0 * n_features if scale is None else check_positive("scale", scale)
 
@@ -112,41 +200,6 @@ def _placement(linear: Prototypes, directions: Floats, X: Floats) -> tuple[Float
     return X.mean(axis=0) - scale * directions[winners].mean(axis=0), scale
 
 
-class ThresholdedNeighbourClassifier(DirectClassifier):
-    """The classifier of given prototypes: the largest θₕ − (x − xₕ)ᵀΛ(x − xₕ) wins (eq. 11, with c̄ = 4n).
-
-    Nothing is optimised. The rows passed to `fit` are the prototypes, and `weights_` holds them sorted by class.
-
-    Parameters
-    ----------
-    thresholds : float or (N,) array
-        θₕ for each row passed to `fit`. A higher threshold widens a prototype's region.
-    metric : (n, n) array or None
-        Λ, symmetric and positive definite; by default the identity.
-    priors : array or None
-        The classes' probabilities, in the order of `classes_`. A class's prior is shared evenly by its
-        prototypes, and 2 log p of each share is added to the threshold. That is Bayes' rule for Gaussians
-        about the prototypes only if Λ is the inverse of their common covariance.
-
-    Examples
-    --------
-    >>> ThresholdedNeighbourClassifier(priors=[0.9, 0.1]).fit([[0], [2]], ["a", "b"]).predict([[2], [3]]).tolist()
-    ['a', 'b']
-    """
-
-    def __init__(self, thresholds: Any = 0.0, *, metric: Any = None, priors: Any = None) -> None:
-        self.thresholds = thresholds
-        self.metric = metric
-        self.priors = priors
-
-    def _learn(self, X: Floats, y: Integers) -> Prototypes:
-        thresholds = check_vector("thresholds", self.thresholds, len(X), "prototypes")
-        if self.priors is not None:
-            thresholds = thresholds + _prior_thresholds(self.priors, np.bincount(y))[y]
-        order = np.argsort(y, kind="stable")
-        return Prototypes(*weights_from_prototypes(X[order], thresholds[order], metric=self.metric), y[order])
-
-
 def _prior_thresholds(priors: Any, prototypes_in_class: Integers) -> Floats:
     """θ = 2 log p (appendix A), for one prototype of each class."""
     # A Series of value counts is in order of frequency, and would be misread.
@@ -156,56 +209,3 @@ def _prior_thresholds(priors: Any, prototypes_in_class: Integers) -> Floats:
     if shares.min() <= 0 or not np.isclose(shares.sum(), 1):
         raise ValueError(f"priors must be above 0 and sum to 1, got {priors!r}.")
     return 2 * np.log(shares / prototypes_in_class)
-
-
-def nearest_neighbour_prototypes(X: Floats, y: Integers) -> tuple[Prototypes, float]:
-    """Eq. 11 with Λ = I and θ = 0, and the c̄ that makes the smallest margin 1.
-
-    Identical samples of different classes have no margin, and do not count towards c̄.
-    """
-    order, scale = np.argsort(y, kind="stable"), least_squared_distance_across_classes(X - X.mean(axis=0), y)
-    return Prototypes(*weights_from_prototypes(X[order], scale=scale), y[order]), scale
-
-
-def least_squared_distance_across_classes(points: Floats, classes: Integers) -> float:
-    least = np.inf
-    for index in np.unique(classes)[1:]:
-        members, others = points[classes == index], points[classes < index]
-        nearest = NearestNeighbors(n_neighbors=1).fit(others).kneighbors(members, return_distance=False)
-        squared = np.square(members - others[nearest[:, 0]]).sum(axis=1)
-        least = squared.min(where=squared > 0, initial=least)
-    return float(least) if np.isfinite(least) else 1.0
-
-
-class NearestNeighbourClassifier(DirectClassifier):
-    """The nearest-neighbour rule in the linear form of eq. 11: one prototype a calibration sample.
-
-    The weights are scaled to a smallest margin of 1, so their Yg can be compared with a learner's.
-
-    >>> NearestNeighbourClassifier().fit([[0], [1], [4]], ["a", "b", "a"]).predict([[1.4], [3]]).tolist()
-    ['b', 'a']
-    """
-
-    def _learn(self, X: Floats, y: Integers) -> Prototypes:
-        return nearest_neighbour_prototypes(X, y)[0]
-
-
-class SpikeNetClassifier(DirectClassifier):
-    """Delorme and Thorpe's rule: a class's weights are the summed gains of its examples, at length 1.
-
-    The weights are then centred, which changes no decision. There are no biases and no margin, so it
-    tells classes apart by the direction of their inputs alone.
-
-    >>> SpikeNetClassifier().fit([[1, 0.5], [0.5, 1]], ["a", "b"]).predict([[0.1, 0.3]]).tolist()
-    ['b']
-    """
-
-    def _learn(self, X: Floats, y: Integers) -> Prototypes:
-        classes = np.arange(y.max() + 1)
-        gains = np.array([X[np.flatnonzero(y == index)].sum(axis=0) for index in classes])
-        return Prototypes(normalize(gains), np.zeros(len(classes)), classes)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = tags.input_tags.sparse = True
-        return tags

@@ -31,6 +31,10 @@ from classifier.validation import (
 
 # Steps in a feature's range when its precision is not given: the σ of a spike code with its default times.
 _DEFAULT_SIGMA = 16
+# The expansion, and the working copies that a code or a learner makes of it; the rank code makes most.
+_COPIES = 8
+# A direction in which neighbours never differ must not be stretched without bound.
+_RIDGE = 1e-3
 
 
 class PrecisionScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -128,10 +132,6 @@ def _decorrelation(correlation: Any, n_features: int) -> Floats:
     return axes / np.sqrt(variances) @ axes.T
 
 
-# The expansion, and the working copies that a code or a learner makes of it; the rank code makes most.
-_COPIES = 8
-
-
 class RescaledMonomials(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Every monomial of degree 1 to `degree`, each in units of its own precision (note 23).
 
@@ -218,10 +218,6 @@ def _half_ranges(sigma: Floats, degree: int) -> Floats:
         steps = (2 / sigma).tolist()
     sums = (sum(factors) for size in range(1, degree + 1) for factors in combinations_with_replacement(steps, size))
     return 1 / np.fromiter(sums, dtype=np.float64)
-
-
-# A direction in which neighbours never differ must not be stretched without bound.
-_RIDGE = 1e-3
 
 
 class LocalWhitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -14,6 +14,11 @@ from classifier.arrays import Floats, Integers, Samples, chunks_of_rows, compile
 
 # The score of a class that cannot win. scikit-learn's metrics refuse −∞.
 NEVER_WINS = -1e30
+# Of the inverse temperature, times the spread of the proximities.
+_LOG_RANGE = (-7.0, 7.0)
+# Outside these, BLAS is faster than skipping the zeros.
+_MOST_ACTIVE, _FEWEST_ROWS, _FEWEST_NEURONS, _MOST_WEIGHTS = 0.25, 200, 32, 2**18
+_ROWS_PROBED = 16
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Prototypes:
 
     def proximities(self, X: Samples) -> Floats:
         if worth_skipping_zeros(X, len(self.biases)):
-            return products_skipping_zeros(X, np.ascontiguousarray(self.weights.T), -self.biases)
+            return _products_skipping_zeros(X, np.ascontiguousarray(self.weights.T), -self.biases)
         return X @ self.weights.T - self.biases
 
     def by_class(self, X: Samples, count: int | None = None) -> Floats:
@@ -80,8 +85,15 @@ class Prototypes:
         return Prototypes(self.weights[indices], self.biases[indices], self.classes[indices])
 
 
-# Of the inverse temperature, times the spread of the proximities.
-_LOG_RANGE = (-7.0, 7.0)
+def decision_values(scores: Floats) -> NDArray[Any]:
+    """scikit-learn's form: with two classes, the second's score minus the first's."""
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+def probabilities(scores: Floats, temperature: float | None) -> Floats:
+    if temperature is None:
+        raise ValueError("This model was saved by a release that kept no probabilities. Fit it again to get them.")
+    return softmax(scores / temperature, axis=1)
 
 
 def fitted_temperature(scores: Floats, y: Integers, weights: Floats) -> float:
@@ -101,22 +113,6 @@ def fitted_temperature(scores: Floats, y: Integers, weights: Floats) -> float:
     return spread / float(np.exp(log_gain))
 
 
-def probabilities(scores: Floats, temperature: float | None) -> Floats:
-    if temperature is None:
-        raise ValueError("This model was saved by a release that kept no probabilities. Fit it again to get them.")
-    return softmax(scores / temperature, axis=1)
-
-
-def decision_values(scores: Floats) -> NDArray[Any]:
-    """scikit-learn's form: with two classes, the second's score minus the first's."""
-    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-
-# Outside these, BLAS is faster.
-_MOST_ACTIVE, _FEWEST_ROWS, _FEWEST_NEURONS, _MOST_WEIGHTS = 0.25, 200, 32, 2**18
-_ROWS_PROBED = 16
-
-
 def worth_skipping_zeros(X: Any, neurons: int) -> bool:
     if not isinstance(X, np.ndarray) or X.ndim != 2 or X.dtype != np.float64 or not X.flags.c_contiguous:
         return False
@@ -126,8 +122,8 @@ def worth_skipping_zeros(X: Any, neurons: int) -> bool:
 
 
 @compiled(nogil=True, fastmath={"contract"})
-def products_skipping_zeros(X: NDArray[Any], columns: NDArray[Any], start: NDArray[Any]) -> NDArray[Any]:
-    """start + X @ columns."""
+def _products_skipping_zeros(X: NDArray[Any], columns: NDArray[Any], start: NDArray[Any]) -> NDArray[Any]:
+    """start + X @ columns. Converting X to a sparse array would take longer than the whole product."""
     sums, active = np.empty((len(X), len(start))), np.empty(X.shape[1] + 1, dtype=np.uint32)
     for row in range(len(X)):
         x, total, count = X[row], sums[row], 0

@@ -20,6 +20,29 @@ from sklearn.utils import check_random_state
 from classifier.arrays import Floats, Integers
 from classifier.exceptions import NotSeparableError, TooLargeError
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+# Inverting a covariance leaves it a little asymmetric, and rounding can hide that it is singular.
+_ASYMMETRY, _SINGULAR = 1e-6, 1e-13
+_TOO_SMALL_TO_ASK = 10**7
+# A container's allowance, under each version of Linux control groups.
+_ALLOWANCES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+
+def all_or_nothing(method: _Method) -> _Method:
+    """Restore the estimator's attributes if `method` raises. It must replace them, and not change them in place."""
+
+    @wraps(method)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_Method, guarded)
+
 
 def check_positive(name: str, value: Any, *, allow_infinite: bool = False) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
@@ -53,60 +76,8 @@ def check_unused(estimator: Any, names: Iterable[str], when: str) -> None:
             raise ValueError(f"{name}={value!r} would have no effect {when}. Leave it at {default!r}.")
 
 
-def check_several_classes(labels: NDArray[Any]) -> None:
-    if len(labels) and (labels == labels[0]).all():
-        raise ValueError(f"y has one class ({labels[:1].tolist()[0]!r}); a classifier needs at least two.")
-
-
-def checked_groups(groups: Any, count: int) -> NDArray[np.str_] | None:
-    if groups is None:
-        return None
-    names = np.asarray(groups, dtype=object)
-    if names.shape != (count,) or pd.isna(names).any():
-        raise ValueError(f"groups must name one group for each of {count} samples.")
-    return names.astype(str)
-
-
-def check_no_contradiction(groups: Integers, y: Integers, rows: Integers) -> None:
-    """Refuse identical inputs with different labels, which no hard margin separates. `rows` are their names."""
-    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    twin = first[group]
-    clashing = np.flatnonzero(y != y[twin])
-    if len(clashing):
-        pairs = ", ".join(f"{rows[twin[k]]} and {rows[k]}" for k in clashing[:3])
-        more = f" ({len(clashing) - 3} more such pairs)" if len(clashing) > 3 else ""
-        raise NotSeparableError(
-            f"A hard margin cannot be met: rows {pairs}{more}, counted from 0, have identical inputs but "
-            "different labels. Use a soft margin (a learner with a finite C) or more precise inputs."
-        )
-
-
 def random_generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-
-
-# Inverting a covariance leaves it a little asymmetric, and rounding can hide that it is singular.
-_ASYMMETRY, _SINGULAR = 1e-6, 1e-13
-
-
-def check_positive_definite(name: str, value: Any, size: int) -> Floats:
-    """`value` as a symmetric positive definite matrix, whatever the units of its rows."""
-    wanted = f"{name} must be a symmetric positive definite {size} × {size} matrix"
-    try:
-        matrix = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"{wanted}, got {value!r}.") from None
-    if matrix.shape != (size, size):
-        raise ValueError(f"{wanted}, got shape {matrix.shape}.")
-    if not np.isfinite(matrix).all() or matrix.diagonal().min() <= 0:
-        raise ValueError(f"{wanted}, but it is not finite with a positive diagonal.")
-    units = np.sqrt(matrix.diagonal())
-    unitless = matrix / np.outer(units, units)
-    if np.abs(unitless - unitless.T).max() > _ASYMMETRY:
-        raise ValueError(f"{wanted}, but it is not symmetric.")
-    if np.linalg.eigvalsh(unitless)[0] <= _SINGULAR * size:
-        raise ValueError(f"{wanted}, but it is singular or has a negative eigenvalue.")
-    return (matrix + matrix.T) / 2
 
 
 def check_vector(name: str, value: Any, length: int, items: str) -> Floats:
@@ -134,49 +105,24 @@ def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
     return low, high
 
 
-_TOO_SMALL_TO_ASK = 10**7
-
-
-def check_memory(numbers: float, what: str) -> None:
-    """Refuse a job that would hold more 8-byte numbers than there is free memory for."""
-    needed = 8 * numbers
-    if needed > _TOO_SMALL_TO_ASK and needed > (free := free_bytes()):
-        raise TooLargeError(f"{what} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free.")
-
-
-# A container's allowance, under each version of Linux control groups.
-_ALLOWANCES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-
-
-def free_bytes() -> int:
-    """The machine's available memory, or what a container or `ulimit -v` leaves, if that is less."""
-    process = psutil.Process()
-    used = process.memory_info()
-    limits = [psutil.virtual_memory().available]
-    for path in _ALLOWANCES:
-        with suppress(OSError, ValueError):  # no such file, or "max"
-            limits.append(int(path.read_text()) - used.rss)
-    if hasattr(psutil, "RLIMIT_AS") and (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        limits.append(address_space - used.vms)
-    return max(0, min(limits))
-
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-def all_or_nothing(method: Method) -> Method:
-    """Restore the estimator's attributes if `method` raises. It must replace them, and not change them in place."""
-
-    @wraps(method)
-    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        before = dict(vars(self))
-        try:
-            return method(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
-            raise
-
-    return cast(Method, guarded)
+def check_positive_definite(name: str, value: Any, size: int) -> Floats:
+    """`value` as a symmetric positive definite matrix, whatever the units of its rows."""
+    wanted = f"{name} must be a symmetric positive definite {size} × {size} matrix"
+    try:
+        matrix = np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{wanted}, got {value!r}.") from None
+    if matrix.shape != (size, size):
+        raise ValueError(f"{wanted}, got shape {matrix.shape}.")
+    if not np.isfinite(matrix).all() or matrix.diagonal().min() <= 0:
+        raise ValueError(f"{wanted}, but it is not finite with a positive diagonal.")
+    units = np.sqrt(matrix.diagonal())
+    unitless = matrix / np.outer(units, units)
+    if np.abs(unitless - unitless.T).max() > _ASYMMETRY:
+        raise ValueError(f"{wanted}, but it is not symmetric.")
+    if np.linalg.eigvalsh(unitless)[0] <= _SINGULAR * size:
+        raise ValueError(f"{wanted}, but it is singular or has a negative eigenvalue.")
+    return (matrix + matrix.T) / 2
 
 
 def checked_weights(sample_weight: Any, count: int) -> Floats:
@@ -193,3 +139,51 @@ def check_row_weights(sample_weight: Any, count: int) -> Floats | None:
     if weights is not None and not weights.any():
         raise ValueError("sample_weight must have at least one weight above zero.")
     return weights
+
+
+def checked_groups(groups: Any, count: int) -> NDArray[np.str_] | None:
+    if groups is None:
+        return None
+    names = np.asarray(groups, dtype=object)
+    if names.shape != (count,) or pd.isna(names).any():
+        raise ValueError(f"groups must name one group for each of {count} samples.")
+    return names.astype(str)
+
+
+def check_several_classes(labels: NDArray[Any]) -> None:
+    if len(labels) and (labels == labels[0]).all():
+        raise ValueError(f"y has one class ({labels[:1].tolist()[0]!r}); a classifier needs at least two.")
+
+
+def check_no_contradiction(groups: Integers, y: Integers, rows: Integers) -> None:
+    """Refuse identical inputs with different labels, which no hard margin separates. `rows` are their names."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    twin = first[group]
+    clashing = np.flatnonzero(y != y[twin])
+    if len(clashing):
+        pairs = ", ".join(f"{rows[twin[k]]} and {rows[k]}" for k in clashing[:3])
+        more = f" ({len(clashing) - 3} more such pairs)" if len(clashing) > 3 else ""
+        raise NotSeparableError(
+            f"A hard margin cannot be met: rows {pairs}{more}, counted from 0, have identical inputs but "
+            "different labels. Use a soft margin (a learner with a finite C) or more precise inputs."
+        )
+
+
+def check_memory(numbers: float, what: str) -> None:
+    """Refuse a job that would hold more 8-byte numbers than there is free memory for."""
+    needed = 8 * numbers
+    if needed > _TOO_SMALL_TO_ASK and needed > (free := free_bytes()):
+        raise TooLargeError(f"{what} needs about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free.")
+
+
+def free_bytes() -> int:
+    """The machine's available memory, or what a container or `ulimit -v` leaves, if that is less."""
+    process = psutil.Process()
+    used = process.memory_info()
+    limits = [psutil.virtual_memory().available]
+    for path in _ALLOWANCES:
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            limits.append(int(path.read_text()) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS") and (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        limits.append(address_space - used.vms)
+    return max(0, min(limits))

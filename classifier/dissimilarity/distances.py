@@ -17,8 +17,53 @@ from classifier.arrays import ROWS_SAMPLED, Floats, Integers, compiled, sampled_
 from classifier.exceptions import TooLargeError, warn
 from classifier.validation import check_choice, check_memory
 
+MetricLike = str | Callable[[Any, Any], float]
+
+# SciPy's "seuclidean" and "mahalanobis" are missing because they rescale by the objects at hand, and so would
+# treat training and test objects differently.
+VECTOR_METRICS = (
+    "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "euclidean", "jaccard",
+    "jensenshannon", "manhattan", "sqeuclidean",
+)  # fmt: skip
+# An eigendecomposition takes cubic time, and holds several square matrices.
+MOST_OBJECTS = 5_000
+# Without one, the matrix and its potentials are all that is held.
+MOST_DEFINITE_OBJECTS = 30_000
+# As a share of the largest entry: 1 − cosine, say, can come out just below 0, and may be in single precision.
+_ROUNDING = 1e-6
 # Few enough to stay in the cache, and to let Ctrl-C through between batches.
 _OBJECTS_AT_ONCE = 64
+
+
+def distance_matrix(A: Any, B: Any = None, *, metric: MetricLike) -> Floats:
+    """`metric` from each object of A (rows) to each of B (columns; by default A). It need not be symmetric.
+
+    >>> distance_matrix(["a", "abc"], metric=lambda a, b: abs(len(a) - len(b))).tolist()
+    [[0.0, 2.0], [2.0, 0.0]]
+    """
+    others = A if B is None else B
+    if callable(metric):
+        columns = as_objects(others)
+        matrix = np.array([[metric(a, b) for b in columns] for a in as_objects(A)])
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+            raise ValueError(f"The metric must return one number for two objects, got {matrix.tolist()[0][0]!r}.")
+        return matrix.astype(np.float64)
+    check_choice("metric", metric, METRICS)
+    if metric in _OWN_METRICS:
+        return _OWN_METRICS[metric](as_objects(A), None if B is None else as_objects(B))
+    return cdist(A, others, "cityblock" if metric == "manhattan" else metric)
+
+
+def as_objects(X: Any) -> Any:
+    """A list or an array with one object at each position. A table's objects are its rows."""
+    objects = X.to_numpy() if hasattr(X, "to_numpy") else X
+    if not (isinstance(objects, list | tuple) or (isinstance(objects, np.ndarray) and objects.ndim)):
+        raise ValueError(
+            f"X must be a list or an array of objects, got a {type(X).__name__}. Put one object in a list."
+        )
+    if not len(objects):
+        raise ValueError("X holds no objects.")
+    return objects
 
 
 def hamming_distances(A: ArrayLike, B: ArrayLike | None = None) -> Floats:
@@ -29,8 +74,8 @@ def hamming_distances(A: ArrayLike, B: ArrayLike | None = None) -> Floats:
     >>> hamming_distances([[0, 1, 1], [1, 1, 0]], [[0, 0, 0]]).tolist()
     [[2.0], [2.0]]
     """
-    first = _stacked(A)
-    second = first if B is None else _stacked(B)
+    first = _one_array(A)
+    second = first if B is None else _one_array(B)
     if first.shape[1:] != second.shape[1:]:
         raise ValueError(
             f"The Hamming distance needs objects of one shape, got {first.shape[1:]} and {second.shape[1:]}."
@@ -44,7 +89,7 @@ def hamming_distances(A: ArrayLike, B: ArrayLike | None = None) -> Floats:
     return np.hstack([count(first, second[batch]) for batch in gen_batches(len(second), _OBJECTS_AT_ONCE)])
 
 
-def _stacked(objects: Any) -> NDArray[Any]:
+def _one_array(objects: Any) -> NDArray[Any]:
     shapes = {np.shape(item) for item in objects}
     if len(shapes) != 1:
         raise ValueError(f"The Hamming distance needs objects of one shape, got {sorted(shapes)[:3]}.")
@@ -160,68 +205,18 @@ def _nearest_distances(x: Floats, y: Floats, points: Floats) -> Floats:
     return np.sqrt(squared)
 
 
-Metric = str | Callable[[Any, Any], float]
-
-# SciPy's "seuclidean" and "mahalanobis" are missing because they rescale by the objects at hand, and so would
-# treat training and test objects differently.
-VECTOR_METRICS = (
-    "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "cosine", "dice", "euclidean", "jaccard",
-    "jensenshannon", "manhattan", "sqeuclidean",
-)  # fmt: skip
+# The named metrics that SciPy lacks, each a function from two lists of objects to their matrix.
 _OWN_METRICS: dict[str, Callable[..., Floats]] = {
     "hamming": hamming_distances,
     "modified_hausdorff": modified_hausdorff_distances,
 }
 METRICS = (*_OWN_METRICS, *VECTOR_METRICS)
-# An eigendecomposition takes cubic time, and holds several square matrices.
-MOST_OBJECTS = 5_000
-# Without one, the matrix and its potentials are all that is held.
-MOST_DEFINITE_OBJECTS = 30_000
-# As a share of the largest entry: 1 − cosine, say, can come out just below 0, and may be in single precision.
-_ROUNDING = 1e-6
-
-
-def distance_matrix(A: Any, B: Any = None, *, metric: Metric) -> Floats:
-    """`metric` from each object of A (rows) to each of B (columns; by default A). It need not be symmetric.
-
-    >>> distance_matrix(["a", "abc"], metric=lambda a, b: abs(len(a) - len(b))).tolist()
-    [[0.0, 2.0], [2.0, 0.0]]
-    """
-    others = A if B is None else B
-    if callable(metric):
-        columns = as_objects(others)
-        matrix = np.array([[metric(a, b) for b in columns] for a in as_objects(A)])
-        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-            raise ValueError(f"The metric must return one number for two objects, got {matrix.tolist()[0][0]!r}.")
-        return matrix.astype(np.float64)
-    check_choice("metric", metric, METRICS)
-    if metric in _OWN_METRICS:
-        return _OWN_METRICS[metric](as_objects(A), None if B is None else as_objects(B))
-    return cdist(A, others, "cityblock" if metric == "manhattan" else metric)
-
-
-def as_objects(X: Any) -> Any:
-    """A list or an array with one object at each position. A table's objects are its rows."""
-    objects = X.to_numpy() if hasattr(X, "to_numpy") else X
-    if not (isinstance(objects, list | tuple) or (isinstance(objects, np.ndarray) and objects.ndim)):
-        raise ValueError(
-            f"X must be a list or an array of objects, got a {type(X).__name__}. Put one object in a list."
-        )
-    if not len(objects):
-        raise ValueError("X holds no objects.")
-    return objects
 
 
 def check_object_count(count: int, most: int = MOST_OBJECTS, when: str = "") -> None:
     if count > most:
         raise TooLargeError(f"There are {count:,} objects; the limit{when} is {most:,}. Use a sample of them.")
     check_memory(3 * count**2, f"Comparing {count:,} objects")
-
-
-def evenly_spaced(square: Floats, most: int = ROWS_SAMPLED) -> Floats:
-    """The matrix between all the objects or, of more than `most`, between at most that many."""
-    stride = sampling_stride(len(square), most)
-    return square[::stride, ::stride]
 
 
 def check_entries(matrix: Floats, similarity: bool) -> None:
@@ -277,6 +272,12 @@ def warn_if_reversed(square: Floats, y: Integers, similarity: bool) -> None:
             f"{far.mean():.0%} of the objects share a class with the furthest other, and {near.mean():.0%} with the "
             f"nearest. Are these {seem}, passed as {said}?"
         )
+
+
+def evenly_spaced(square: Floats, most: int = ROWS_SAMPLED) -> Floats:
+    """The matrix between all the objects or, of more than `most`, between at most that many."""
+    stride = sampling_stride(len(square), most)
+    return square[::stride, ::stride]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from classifier.dissimilarity.distances import (
     METRICS,
     MOST_DEFINITE_OBJECTS,
     VECTOR_METRICS,
-    Metric,
+    MetricLike,
     as_objects,
     check_entries,
     check_object_count,
@@ -47,6 +47,12 @@ from classifier.validation import (
     check_unused,
 )
 
+METHODS = ("hebbian", "exact", "pseudo-inverse", "search")
+# Objects × classes. The QP solver factorises a dense block of objects × objects for each class, many times over.
+_MOST_EXACT_WEIGHTS = 5_000
+# Chosen on MNIST and on the training halves of GunPoint and ArrowHead.
+_SCALES_IN_MEDIAN = 3
+
 
 class ObjectClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that compares an object with some of its training objects, and with those alone.
@@ -69,7 +75,7 @@ class ObjectClassifier(ClassifierMixin, BaseEstimator):
     support_labels_ : (nₛ,) array
     """
 
-    metric: Metric
+    metric: MetricLike
     similarity: bool
 
     def __sklearn_tags__(self) -> Tags:
@@ -160,7 +166,7 @@ class NearestObjectClassifier(ObjectClassifier):
 
     def __init__(
         self,
-        metric: Metric = "precomputed",
+        metric: MetricLike = "precomputed",
         *,
         similarity: bool = False,
         condensed: bool = False,
@@ -192,13 +198,6 @@ class NearestObjectClassifier(ObjectClassifier):
         return -matrix if self.similarity else matrix
 
 
-METHODS = ("hebbian", "exact", "pseudo-inverse", "search")
-# Objects × classes. The QP solver factorises a dense block of objects × objects for each class, many times over.
-MOST_EXACT_WEIGHTS = 5_000
-# Chosen on MNIST and on the training halves of GunPoint and ArrowHead.
-_SCALES_IN_MEDIAN = 3
-
-
 class Suspect(NamedTuple):
     """A support object whose label the others do not bear out."""
 
@@ -206,25 +205,6 @@ class Suspect(NamedTuple):
     label: Any
     suggested: Any  # the best other class, by the other support objects
     margin: float  # of its label over that class, without the object itself; below 0, they would relabel it
-
-
-def default_scale(D: Floats) -> float:
-    """A third of the median distance between objects that differ. The median ignores a few huge ones."""
-    D = evenly_spaced(D)
-    apart = D[(D > 0) & ~np.eye(len(D), dtype=bool)]
-    return float(np.median(apart)) / _SCALES_IN_MEDIAN if len(apart) else 1.0
-
-
-def _warn_if_unstable(K: Floats, y: Integers, left_out: Floats) -> None:
-    """An indefinite matrix has eigenvalues near 0 by chance, and the exact fit divides by them."""
-    errors = np.count_nonzero(left_out.argmax(axis=1) != y)
-    nearest = np.count_nonzero(y[np.where(np.eye(len(y), dtype=bool), -np.inf, K).argmax(axis=1)] != y)
-    if errors > nearest + 3 * np.sqrt(errors + nearest):
-        warn(
-            "The pseudo-inverse is unstable on this matrix: left out in turn, the training objects are classified much "
-            "worse than by their nearest neighbours. Use method='hebbian', or a smaller scale.",
-            LinAlgWarning,
-        )
 
 
 class SupportObjectClassifier(ObjectClassifier):
@@ -269,7 +249,7 @@ class SupportObjectClassifier(ObjectClassifier):
 
     def __init__(
         self,
-        metric: Metric = "precomputed",
+        metric: MetricLike = "precomputed",
         *,
         similarity: bool = False,
         method: str = "hebbian",
@@ -397,9 +377,9 @@ class SupportObjectClassifier(ObjectClassifier):
         super()._check_size(objects, classes)
         if self.method != "hebbian":
             check_object_count(objects, when=f" for method={self.method!r}")
-        if self.method == "exact" and objects * classes > MOST_EXACT_WEIGHTS:
+        if self.method == "exact" and objects * classes > _MOST_EXACT_WEIGHTS:
             raise TooLargeError(
-                f"{objects:,} objects × {classes} classes is past the limit of {MOST_EXACT_WEIGHTS:,} for "
+                f"{objects:,} objects × {classes} classes is past the limit of {_MOST_EXACT_WEIGHTS:,} for "
                 "method='exact'. method='hebbian' solves the same quadratic program."
             )
 
@@ -415,3 +395,22 @@ class SupportObjectClassifier(ObjectClassifier):
                 f"{self.power:g}. Bring them between 0 and 1."
             )
         return potentials
+
+
+def default_scale(D: Floats) -> float:
+    """A third of the median distance between objects that differ. The median ignores a few huge ones."""
+    D = evenly_spaced(D)
+    apart = D[(D > 0) & ~np.eye(len(D), dtype=bool)]
+    return float(np.median(apart)) / _SCALES_IN_MEDIAN if len(apart) else 1.0
+
+
+def _warn_if_unstable(K: Floats, y: Integers, left_out: Floats) -> None:
+    """An indefinite matrix has eigenvalues near 0 by chance, and the exact fit divides by them."""
+    errors = np.count_nonzero(left_out.argmax(axis=1) != y)
+    nearest = np.count_nonzero(y[np.where(np.eye(len(y), dtype=bool), -np.inf, K).argmax(axis=1)] != y)
+    if errors > nearest + 3 * np.sqrt(errors + nearest):
+        warn(
+            "The pseudo-inverse is unstable on this matrix: left out in turn, the training objects are classified much "
+            "worse than by their nearest neighbours. Use method='hebbian', or a smaller scale.",
+            LinAlgWarning,
+        )

@@ -1,4 +1,4 @@
-"""Duin's eq. 2.4, which fits the support objects' targets exactly, and the search on eq. 2.3 for a few of them."""
+"""Choosing a few objects: Hart's condensing, and Duin's search on eq. 2.3 with the exact fit of eq. 2.4."""
 
 from __future__ import annotations
 
@@ -17,20 +17,36 @@ _TENURE = 7
 _MOVES_WITHOUT_GAIN = 60
 
 
+def condense(D: Floats, y: Integers, order: Integers) -> Integers:
+    """Hart's rule: go through the objects, keeping each that those kept so far get wrong, until none is added."""
+    kept = np.zeros(len(y), dtype=bool)
+    nearest, least = np.full(len(y), -1), np.full(len(y), np.inf)
+    growing = True
+    while growing:
+        growing = False
+        for k in order:
+            if not kept[k] and (nearest[k] < 0 or y[nearest[k]] != y[k]):
+                kept[k] = growing = True
+                # Ties go to the lowest index, as they will in `predict`.
+                nearer = (D[:, k] < least) | ((D[:, k] == least) & (k < nearest))
+                nearest[nearer], least[nearer] = k, D[nearer, k]
+    return np.flatnonzero(kept)
+
+
+def search_support(K: Floats, y: Integers) -> Integers:
+    """A support set of low Je. The search is local, so it starts twice: from no objects, and from no errors.
+
+    The first start suits classes that overlap. On others it stalls early, where each further object spoils as
+    many decisions as it mends.
+    """
+    from_below, from_above = _Search(K, y), _Search(K, y)
+    from_above.grow()
+    return min(from_below.improve(), from_above.improve(), key=lambda found: found[0])[1]
+
+
 def search_criterion(support_size: Any, errors: Any) -> Any:
     """Je = nₛ/2 + nₑ (eq. 2.3)."""
     return support_size / 2 + errors
-
-
-def _targets(y: Integers) -> Floats:
-    """A column per class. With two classes their difference is the paper's t = ±1."""
-    count = y.max() + 1
-    return np.eye(count)[y] - 1 / count
-
-
-def _constant(K: Floats) -> float:
-    """The potential of the paper's constant object x₀: 1, or the like for similarities on another scale."""
-    return float(np.abs(K.diagonal()).mean()) or 1.0
 
 
 def solve_pseudo_inverse(K: Floats, y: Integers, support: Integers) -> Prototypes:
@@ -55,15 +71,15 @@ def left_out_proximities(among_support: Floats, prototypes: Prototypes) -> Float
     return prototypes.proximities(among_support) - prototypes.weights.T / inverse.diagonal()[:, None]
 
 
-def search_support(K: Floats, y: Integers) -> Integers:
-    """A support set of low Je. The search is local, so it starts twice: from no objects, and from no errors.
+def _targets(y: Integers) -> Floats:
+    """A column per class. With two classes their difference is the paper's t = ±1."""
+    count = y.max() + 1
+    return np.eye(count)[y] - 1 / count
 
-    The first start suits classes that overlap. On others it stalls early, where each further object spoils as
-    many decisions as it mends.
-    """
-    from_below, from_above = _Search(K, y), _Search(K, y)
-    from_above.grow()
-    return min(from_below.improve(), from_above.improve(), key=lambda found: found[0])[1]
+
+def _constant(K: Floats) -> float:
+    """The potential of the paper's constant object x₀: 1, or the like for similarities on another scale."""
+    return float(np.abs(K.diagonal()).mean()) or 1.0
 
 
 class _Search:
@@ -161,19 +177,3 @@ def _exchange(columns: Floats, constants: Floats, j: int) -> None:
             block[k, j] = factor
     columns[j] = -column / pivot
     columns[j, j] = 1 / pivot
-
-
-def condense(D: Floats, y: Integers, order: Integers) -> Integers:
-    """Hart's rule: go through the objects, keeping each that those kept so far get wrong, until none is added."""
-    kept = np.zeros(len(y), dtype=bool)
-    nearest, least = np.full(len(y), -1), np.full(len(y), np.inf)
-    growing = True
-    while growing:
-        growing = False
-        for k in order:
-            if not kept[k] and (nearest[k] < 0 or y[nearest[k]] != y[k]):
-                kept[k] = growing = True
-                # Ties go to the lowest index, as they will in `predict`.
-                nearer = (D[:, k] < least) | ((D[:, k] == least) & (k < nearest))
-                nearest[nearer], least[nearer] = k, D[nearer, k]
-    return np.flatnonzero(kept)

@@ -12,7 +12,7 @@ from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier,
 from classifier.exceptions import TooLargeError, warn
 from classifier.kappa_nu.joint_step import joint_steps
 from classifier.kappa_nu.single_step import SCHEDULES, single_steps
-from classifier.kappa_nu.state import FeasibleState, TaughtState, class_start, nearest_start, repaired
+from classifier.kappa_nu.state import FeasibleState, StoredState, class_start, nearest_start, repaired
 from classifier.prototypes import Prototypes
 from classifier.validation import (
     check_choice,
@@ -24,7 +24,7 @@ from classifier.validation import (
 )
 
 # The rule compares every sample with every other, so time and memory grow with M².
-MOST_SAMPLES = 5000
+_MOST_SAMPLES = 5000
 SINGLE_STEP_ONLY = ("schedule", "tol")
 
 
@@ -147,9 +147,9 @@ class KappaNuClassifier(AdaptiveClassifier):
             check_unused(self, SINGLE_STEP_ONLY, "with step='joint', which moves all neurons at once to the optimum")
         if store is not None and self.step == "joint":
             raise ValueError("The joint step is not local, so it cannot be learnt in the network. Use step='single'.")
-        if len(X) > MOST_SAMPLES:
+        if len(X) > _MOST_SAMPLES:
             raise TooLargeError(
-                f"The (κ, ν) rule takes at most {MOST_SAMPLES:,} calibration samples, got {len(X):,}. "
+                f"The (κ, ν) rule takes at most {_MOST_SAMPLES:,} calibration samples, got {len(X):,}. "
                 "Use fewer, or HebbianClassifier."
             )
         check_memory(6 * X.size + 8 * len(X) ** 2, f"The (κ, ν) rule on {len(X):,} samples of {X.shape[1]:,} inputs")
@@ -170,5 +170,5 @@ class KappaNuClassifier(AdaptiveClassifier):
             return FeasibleState(centred, y, repaired(former.translated(-centre), centred, y).centred())
         start = class_start(X, y, centre, rng, store) if self.start == "classes" else nearest_start(centred, y)
         if store is not None:
-            return TaughtState(centred, y, start, store(np.arange(len(y)), centre))
+            return StoredState(centred, y, start, store(np.arange(len(y)), centre))
         return FeasibleState(centred, y, Prototypes(start.alpha @ centred, start.biases, start.classes))

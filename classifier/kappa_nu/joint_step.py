@@ -20,6 +20,39 @@ _ROUNDING = 1e-11
 # The biases enter the fit as an input this many times the samples' variance, so they move almost freely.
 _BIAS_GAIN = 100.0
 _OPTIMAL = 1e-15
+_DEPENDENT = 1e-14
+_FAST = {"reassoc", "contract"}
+
+
+def joint_steps(state: FeasibleState) -> Iterator[Move]:
+    """Offer steps until the weights are optimal for their assignment."""
+    fit = _TightFit(state)
+    rows, origins = np.arange(len(state.X)), state.origins
+    own = state.prototypes.best_own(state.proximities.T, state.y)
+    while True:
+        proximities = state.proximities.T
+        if len(origins) != len(state.origins):
+            kept = np.isin(origins, state.origins)
+            new_index = np.where(kept, kept.cumsum() - 1, -1)
+            fit.renumber(new_index)
+            own, origins = new_index[own], state.origins
+        best = state.prototypes.best_own(proximities, state.y)
+        own = np.where((own < 0) | (proximities[rows, best] > proximities[rows, own] + _TIGHT), best, own)
+        slack = state.prototypes.leads(proximities, own) - 1
+
+        change, rates = fit.direction(own, slack)
+        distance = change.criterion + np.square(change.biases).sum() / fit.bias_gain
+        if distance <= _OPTIMAL * state.prototypes.criterion:
+            return
+        blocking = (slack > _TIGHT) & (rates < -slack)
+        reach = (slack[blocking] / -rates[blocking]).min(initial=1.0)
+        yield partial(_take, state, change, reach)
+
+
+def _take(state: FeasibleState, change: Prototypes, reach: float) -> tuple[float, float]:
+    """Move, and return κ and the largest ν."""
+    state.move_all(reach * change.weights, reach * change.biases)
+    return reach / 2, -reach * change.biases[np.abs(change.biases).argmax()]
 
 
 class _TightFit:
@@ -29,7 +62,7 @@ class _TightFit:
         self.state = state
         self.gram = state.X @ state.X.T
         self.bias_gain = _BIAS_GAIN * float(self.gram.diagonal().mean())
-        self.factor = GrowingCholesky()
+        self.factor = _GrowingCholesky()
         self.samples: Integers = np.empty(0, dtype=np.intp)
         self.owns: Integers = self.samples
         self.rivals: Integers = self.samples
@@ -110,43 +143,11 @@ class _TightFit:
         return change, moved[np.arange(len(own)), own][:, None] - moved
 
 
-def joint_steps(state: FeasibleState) -> Iterator[Move]:
-    """Offer steps until the weights are optimal for their assignment."""
-    fit = _TightFit(state)
-    rows, origins = np.arange(len(state.X)), state.origins
-    own = state.prototypes.best_own(state.proximities.T, state.y)
-    while True:
-        proximities = state.proximities.T
-        if len(origins) != len(state.origins):
-            kept = np.isin(origins, state.origins)
-            new_index = np.where(kept, kept.cumsum() - 1, -1)
-            fit.renumber(new_index)
-            own, origins = new_index[own], state.origins
-        best = state.prototypes.best_own(proximities, state.y)
-        own = np.where((own < 0) | (proximities[rows, best] > proximities[rows, own] + _TIGHT), best, own)
-        slack = state.prototypes.leads(proximities, own) - 1
+class _GrowingCholesky:
+    """L with L·Lᵀ the Gram matrix of a changing list of vectors.
 
-        change, rates = fit.direction(own, slack)
-        distance = change.criterion + np.square(change.biases).sum() / fit.bias_gain
-        if distance <= _OPTIMAL * state.prototypes.criterion:
-            return
-        blocking = (slack > _TIGHT) & (rates < -slack)
-        reach = (slack[blocking] / -rates[blocking]).min(initial=1.0)
-        yield partial(_take, state, change, reach)
-
-
-def _take(state: FeasibleState, change: Prototypes, reach: float) -> tuple[float, float]:
-    """Move, and return κ and the largest ν."""
-    state.move_all(reach * change.weights, reach * change.biases)
-    return reach / 2, -reach * change.biases[np.abs(change.biases).argmax()]
-
-
-_FAST = {"reassoc", "contract"}
-_DEPENDENT = 1e-14
-
-
-class GrowingCholesky:
-    """L with L·Lᵀ the Gram matrix of a changing list of vectors."""
+    SciPy cannot update one in place, and with `qr_delete` the joint step takes up to a tenth longer.
+    """
 
     def __init__(self) -> None:
         self._lower = np.zeros((16, 16))

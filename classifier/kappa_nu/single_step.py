@@ -17,6 +17,8 @@ from classifier.kappa_nu.state import FeasibleState, Move
 
 
 class Schedule(NamedTuple):
+    """The order in which pairs of neuron and sample are tried."""
+
     greedy: bool = False
     shuffled: bool = False
     fixed_kappa: float = 0.0
@@ -31,6 +33,14 @@ SCHEDULES = {
 }
 
 
+class _Step(NamedTuple):
+    neuron: int  # −1 where no step is allowed
+    position: int  # of the sample, in the order
+    kappa: float
+    delta: float
+    nu: float
+
+
 def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.random.Generator) -> Iterator[Move]:
     """Offer steps until none lowers the criterion by a share `tol`."""
     samples = len(state.X)
@@ -39,7 +49,7 @@ def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.r
     slopes = np.zeros(state.drives.shape)
     origins, order, start = state.origins, np.arange(samples), 0
 
-    def take(step: Step, sample: int) -> tuple[float, float]:
+    def take(step: _Step, sample: int) -> tuple[float, float]:
         state.move_one(step.neuron, sample, step.delta, step.nu, gram[sample])
         return step.kappa, step.nu
 
@@ -49,7 +59,7 @@ def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.r
             blockers, slopes, origins = blockers[kept], slopes[kept], state.origins
         if schedule.shuffled:
             order, start = rng.permutation(samples), samples * int(rng.integers(len(origins)))
-        step = choose_step(
+        step = _choose_step(
             state.room, state.classes, state.y, gram, state.drives, blockers, slopes, order, start,
             schedule.greedy, schedule.fixed_kappa, tol * state.prototypes.criterion,
         )  # fmt: skip
@@ -59,52 +69,8 @@ def single_steps(state: FeasibleState, schedule: Schedule, tol: float, rng: np.r
         yield partial(take, step, order[step.position])
 
 
-class Step(NamedTuple):
-    neuron: int  # −1 where no step is allowed
-    position: int  # of the sample, in the order
-    kappa: float
-    delta: float
-    nu: float
-
-
 @compiled()
-def _nu_bounds(room: Floats, label: int, y: Integers, overlaps: Floats, delta: float) -> tuple[float, float, int, int]:
-    """νmin and νmax of eq. 9, and the samples that set them."""
-    low, high, own, rival = -np.inf, np.inf, 0, 0
-    for k in range(len(y)):
-        # Classes come in no order, so a branch on them would often be mispredicted.
-        change, is_own = delta * overlaps[k], y[k] == label
-        floor, ceiling = change - (room[k] if is_own else np.inf), change + (np.inf if is_own else room[k])
-        if floor > low:
-            low, own = floor, k
-        if ceiling < high:
-            high, rival = ceiling, k
-    return low, high, own, rival
-
-
-@compiled()
-def _count_blocked(
-    room: Floats,
-    drives: Floats,
-    blockers: Integers,
-    slopes: Floats,
-    norms: Floats,
-    samples: Integers,
-    least_gain: float,
-) -> int:
-    """How many of the first samples cannot give one neuron this gain."""
-    for place in range(len(samples)):
-        k = uint32(samples[place])
-        drive = drives[k]
-        # The gain is at most drive²/‖x‖². It is also below 2δ·drive, and the two blockers cap δ.
-        slack = room[blockers[k, 0]] + room[blockers[k, 1]]
-        if (drive * drive > least_gain * norms[k]) & (2 * slack * drive * drive >= least_gain * drive * slopes[k]):
-            return place
-    return len(samples)
-
-
-@compiled()
-def choose_step(
+def _choose_step(
     room: Floats,
     classes: Integers,
     y: Integers,
@@ -117,7 +83,7 @@ def choose_step(
     greedy: bool,
     fixed_kappa: float,
     least_gain: float,
-) -> Step:
+) -> _Step:
     """The allowed step that lowers ‖aₕ‖² most or, unless `greedy`, the first in the order of pairs.
 
     Pair number i is neuron i // M and sample order[i % M]; the search begins at `start`. κ is the largest
@@ -128,7 +94,7 @@ def choose_step(
     did so last (and `blocker_slopes` their difference along xₗ), which rules out most pairs at a glance.
     """
     neurons, samples = drives.shape
-    chosen = Step(-1, 0, 0.0, 0.0, 0.0)
+    chosen = _Step(-1, 0, 0.0, 0.0, 0.0)
     pair, end, norms = start, start + neurons * samples, np.diag(gram)
     while pair < end:
         h, first = pair // samples % neurons, pair % samples
@@ -155,8 +121,44 @@ def choose_step(
             low, high, own, rival = _nu_bounds(room[h], classes[h], y, gram[sample], kappa * delta_per_kappa)
             checked = True
         if checked:
-            chosen = Step(h, position, kappa, kappa * delta_per_kappa, (low + high) / 2)
+            chosen = _Step(h, position, kappa, kappa * delta_per_kappa, (low + high) / 2)
             if not greedy:
                 break
             least_gain = gain * (1 + 100 * EQUAL)
     return chosen
+
+
+@compiled()
+def _count_blocked(
+    room: Floats,
+    drives: Floats,
+    blockers: Integers,
+    slopes: Floats,
+    norms: Floats,
+    samples: Integers,
+    least_gain: float,
+) -> int:
+    """How many of the first samples cannot give one neuron this gain."""
+    for place in range(len(samples)):
+        k = uint32(samples[place])
+        drive = drives[k]
+        # The gain is at most drive²/‖x‖². It is also below 2δ·drive, and the two blockers cap δ.
+        slack = room[blockers[k, 0]] + room[blockers[k, 1]]
+        if (drive * drive > least_gain * norms[k]) & (2 * slack * drive * drive >= least_gain * drive * slopes[k]):
+            return place
+    return len(samples)
+
+
+@compiled()
+def _nu_bounds(room: Floats, label: int, y: Integers, overlaps: Floats, delta: float) -> tuple[float, float, int, int]:
+    """νmin and νmax of eq. 9, and the samples that set them."""
+    low, high, own, rival = -np.inf, np.inf, 0, 0
+    for k in range(len(y)):
+        # Classes come in no order, so a branch on them would often be mispredicted.
+        change, is_own = delta * overlaps[k], y[k] == label
+        floor, ceiling = change - (room[k] if is_own else np.inf), change + (np.inf if is_own else room[k])
+        if floor > low:
+            low, own = floor, k
+        if ceiling < high:
+            high, rival = ceiling, k
+    return low, high, own, rival

@@ -15,8 +15,156 @@ from classifier.prototypes import Prototypes
 from classifier.svm.active_set import HebbianTraining
 from classifier.svm.assignment import Problem, first_assignment
 
+# Takes a step that was found, and returns its κ and ν.
+Move = Callable[[], tuple[float, float]]
+
 _EPOCHS_TO_SEPARATE = 200_000
 _ROUNDING = 1e-9
+
+
+class FeasibleState:
+    """Centred prototypes on centred samples, with what eq. 8 needs kept up to date. Rows are neurons."""
+
+    def __init__(self, X: Floats, y: Integers, start: Prototypes) -> None:
+        self.X, self.y = X, y
+        self.weights, self.biases, self.classes = start.weights.copy(), start.biases.copy(), start.classes
+        self.origins: Integers = np.arange(len(start.classes))  # each prototype's place in `start`
+        self.drives: Floats = self.weights @ X.T
+        self.room = np.empty_like(self.drives)
+        self._refresh()
+
+    @property
+    def prototypes(self) -> Prototypes:
+        return Prototypes(self.weights, self.biases, self.classes)
+
+    @property
+    def proximities(self) -> Floats:
+        return self.drives - self.biases[:, None]
+
+    def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
+        """Eq. 6. `overlaps` are the inner products of the sample with all samples."""
+        _apply_step(neuron, delta * self.X[sample], self.weights)
+        _apply_step(neuron, delta * overlaps, self.drives)
+        self.biases += nu / len(self.biases)
+        self.biases[neuron] -= nu
+        self._refresh()
+
+    def move_all(self, weight_change: Floats, bias_change: Floats) -> None:
+        self.weights += weight_change
+        self.biases += bias_change
+        self.drives = self.weights @ self.X.T
+        self._refresh()
+
+    def edit(self) -> bool:
+        """Delete redundant prototypes one at a time, and say whether there were any."""
+        before = len(self.classes)
+        while (h := _redundant_prototype(self.room, self.classes, self.y, self.weights)) >= 0:
+            self._delete(h)
+        return len(self.classes) < before
+
+    def _delete(self, h: int) -> None:
+        self.classes, self.origins = np.delete(self.classes, h), np.delete(self.origins, h)
+        self.weights, self.biases, self.drives = (
+            _without(rows, h) for rows in (self.weights, self.biases, self.drives)
+        )
+        self.room = self.room[:-1]
+        self._refresh()
+
+    def _refresh(self) -> None:
+        _fill_room(self.drives, self.biases, self.classes, self.y, self.room)
+
+
+class StoredState(FeasibleState):
+    """The same, with the weights in a weight store: each move is a Hebbian step there, then a replay of all samples."""
+
+    def __init__(self, X: Floats, y: Integers, start: HebbianSums, store: WeightStore) -> None:
+        self.store, self.alpha = store, start.alpha.copy()
+        store.reset(len(start.classes))
+        store.teach(sp.csr_array(-start.alpha.T), -start.biases)
+        super().__init__(X, y, Prototypes(store.weights, store.biases, start.classes))
+        self._replay()
+
+    def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
+        shares = (np.arange(len(self.classes)) == neuron) - 1 / len(self.classes)
+        self._teach(np.outer(delta * shares, np.arange(len(self.y)) == sample), nu * shares)
+        self._replay()
+
+    def edit(self) -> bool:
+        """Deleted neurons stay in the weight store, and are ignored. The others are centred again by teaching."""
+        if deleted := super().edit():
+            live = np.ones(len(self.classes))
+            self._teach(np.outer(live, self.alpha.mean(axis=0)), live * self.store.biases[self.origins].mean())
+            self._replay()
+        return deleted
+
+    def _delete(self, h: int) -> None:
+        self.alpha = np.delete(self.alpha, h, axis=0)
+        super()._delete(h)
+
+    def _teach(self, delta: Floats, nu: Floats) -> None:
+        self.alpha -= delta
+        placed = sp.eye_array(len(self.store.biases), format="csr")[self.origins]
+        self.store.teach(sp.csr_array(delta.T) @ placed, nu @ placed)
+
+    def _replay(self) -> None:
+        proximities = np.vstack(list(self.store.proximities()))
+        self.weights, self.biases = self.store.weights[self.origins], self.store.biases[self.origins]
+        self.drives = proximities.T[self.origins] + self.biases[:, None]
+        self._refresh()
+
+
+def _without(rows: Floats, index: int) -> Floats:
+    """The other rows, centred again."""
+    others = np.delete(rows, index, axis=0)
+    others -= others.mean(axis=0)
+    return others
+
+
+@compiled()
+def _fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
+    """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
+    neurons, samples = drives.shape
+    best, second, rival = np.full(samples, -np.inf), np.full(samples, -np.inf), np.full(samples, -np.inf)
+    for h in range(neurons):
+        label, bias = classes[h], biases[h]
+        for k in range(samples):
+            w = drives[h, k] - bias
+            own = w if label == y[k] else -np.inf
+            rival[k] = max(rival[k], -np.inf if label == y[k] else w)
+            second[k] = max(second[k], min(best[k], own))
+            best[k] = max(best[k], own)
+    for h in range(neurons):
+        label, bias = classes[h], biases[h]
+        for k in range(samples):
+            w = drives[h, k] - bias
+            relies = (w == best[k]) & (second[k] < rival[k] + 1 - EQUAL)
+            if_own = max(0.0, w - rival[k] - 1) if relies else np.inf
+            room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
+
+
+@compiled()
+def _redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: Floats) -> int:
+    """The longest prototype on which no sample relies (the paper's editing), or −1."""
+    found, longest = -1, -1.0
+    for h in range(len(classes) if len(classes) > 1 else 0):
+        for k in range(len(y)):
+            if classes[h] == y[k] and room[h, k] < np.inf:
+                break
+        else:
+            length = np.dot(weights[h], weights[h])
+            if length > longest * (1 + EQUAL):
+                found, longest = h, length
+    return found
+
+
+@compiled()
+def _apply_step(neuron: int, change: Floats, rows: Floats) -> None:
+    """Eq. 6: take `change` from one row, and share it among all so that they stay centred."""
+    share = change / len(rows)
+    for h in range(len(rows)):
+        for i in range(len(share)):
+            rows[h, i] += share[i]
+    rows[neuron] -= change
 
 
 class HebbianSums(NamedTuple):
@@ -77,152 +225,3 @@ def repaired(former: Prototypes, X: Floats, y: Integers) -> Prototypes:
         # The nearest first: each one restored may give others their margin back.
         distances = np.where(taken, np.square(X - apex).sum(axis=1), np.inf)
         added[np.argsort(distances)[: 1 + taken.sum() // 16]] = True
-
-
-# Takes a step that was found, and returns its κ and ν.
-Move = Callable[[], tuple[float, float]]
-
-
-class FeasibleState:
-    """Centred prototypes on centred samples, with what eq. 8 needs kept up to date. Rows are neurons."""
-
-    def __init__(self, X: Floats, y: Integers, start: Prototypes) -> None:
-        self.X, self.y = X, y
-        self.weights, self.biases, self.classes = start.weights.copy(), start.biases.copy(), start.classes
-        self.origins: Integers = np.arange(len(start.classes))  # each prototype's place in `start`
-        self.drives: Floats = self.weights @ X.T
-        self.room = np.empty_like(self.drives)
-        self._refresh()
-
-    @property
-    def prototypes(self) -> Prototypes:
-        return Prototypes(self.weights, self.biases, self.classes)
-
-    @property
-    def proximities(self) -> Floats:
-        return self.drives - self.biases[:, None]
-
-    def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
-        """Eq. 6. `overlaps` are the inner products of the sample with all samples."""
-        apply_step(neuron, delta * self.X[sample], self.weights)
-        apply_step(neuron, delta * overlaps, self.drives)
-        self.biases += nu / len(self.biases)
-        self.biases[neuron] -= nu
-        self._refresh()
-
-    def move_all(self, weight_change: Floats, bias_change: Floats) -> None:
-        self.weights += weight_change
-        self.biases += bias_change
-        self.drives = self.weights @ self.X.T
-        self._refresh()
-
-    def edit(self) -> bool:
-        """Delete redundant prototypes one at a time, and say whether there were any."""
-        before = len(self.classes)
-        while (h := redundant_prototype(self.room, self.classes, self.y, self.weights)) >= 0:
-            self._delete(h)
-        return len(self.classes) < before
-
-    def _delete(self, h: int) -> None:
-        self.classes, self.origins = np.delete(self.classes, h), np.delete(self.origins, h)
-        self.weights, self.biases, self.drives = (
-            _without(rows, h) for rows in (self.weights, self.biases, self.drives)
-        )
-        self.room = self.room[:-1]
-        self._refresh()
-
-    def _refresh(self) -> None:
-        fill_room(self.drives, self.biases, self.classes, self.y, self.room)
-
-
-class TaughtState(FeasibleState):
-    """The same, with the weights in a weight store: each move is a Hebbian step there, then a replay of all samples."""
-
-    def __init__(self, X: Floats, y: Integers, start: HebbianSums, store: WeightStore) -> None:
-        self.store, self.alpha = store, start.alpha.copy()
-        store.reset(len(start.classes))
-        store.teach(sp.csr_array(-start.alpha.T), -start.biases)
-        super().__init__(X, y, Prototypes(store.weights, store.biases, start.classes))
-        self._replay()
-
-    def move_one(self, neuron: int, sample: int, delta: float, nu: float, overlaps: Floats) -> None:
-        shares = (np.arange(len(self.classes)) == neuron) - 1 / len(self.classes)
-        self._teach(np.outer(delta * shares, np.arange(len(self.y)) == sample), nu * shares)
-        self._replay()
-
-    def edit(self) -> bool:
-        """Deleted neurons stay in the weight store, and are ignored. The others are centred again by teaching."""
-        if deleted := super().edit():
-            live = np.ones(len(self.classes))
-            self._teach(np.outer(live, self.alpha.mean(axis=0)), live * self.store.biases[self.origins].mean())
-            self._replay()
-        return deleted
-
-    def _delete(self, h: int) -> None:
-        self.alpha = np.delete(self.alpha, h, axis=0)
-        super()._delete(h)
-
-    def _teach(self, delta: Floats, nu: Floats) -> None:
-        self.alpha -= delta
-        placed = sp.eye_array(len(self.store.biases), format="csr")[self.origins]
-        self.store.teach(sp.csr_array(delta.T) @ placed, nu @ placed)
-
-    def _replay(self) -> None:
-        proximities = np.vstack(list(self.store.proximities()))
-        self.weights, self.biases = self.store.weights[self.origins], self.store.biases[self.origins]
-        self.drives = proximities.T[self.origins] + self.biases[:, None]
-        self._refresh()
-
-
-def _without(rows: Floats, index: int) -> Floats:
-    """The other rows, centred again."""
-    others = np.delete(rows, index, axis=0)
-    others -= others.mean(axis=0)
-    return others
-
-
-@compiled()
-def fill_room(drives: Floats, biases: Floats, classes: Integers, y: Integers, room: Floats) -> None:
-    """Eq. 8: wₖ − vₖ for own samples that rely on h (∞ for those that do not), uₖ − wₖ for rivals."""
-    neurons, samples = drives.shape
-    best, second, rival = np.full(samples, -np.inf), np.full(samples, -np.inf), np.full(samples, -np.inf)
-    for h in range(neurons):
-        label, bias = classes[h], biases[h]
-        for k in range(samples):
-            w = drives[h, k] - bias
-            own = w if label == y[k] else -np.inf
-            rival[k] = max(rival[k], -np.inf if label == y[k] else w)
-            second[k] = max(second[k], min(best[k], own))
-            best[k] = max(best[k], own)
-    for h in range(neurons):
-        label, bias = classes[h], biases[h]
-        for k in range(samples):
-            w = drives[h, k] - bias
-            relies = (w == best[k]) & (second[k] < rival[k] + 1 - EQUAL)
-            if_own = max(0.0, w - rival[k] - 1) if relies else np.inf
-            room[h, k] = if_own if label == y[k] else max(0.0, best[k] - 1 - w)
-
-
-@compiled()
-def redundant_prototype(room: Floats, classes: Integers, y: Integers, weights: Floats) -> int:
-    """The longest prototype on which no sample relies (the paper's editing), or −1."""
-    found, longest = -1, -1.0
-    for h in range(len(classes) if len(classes) > 1 else 0):
-        for k in range(len(y)):
-            if classes[h] == y[k] and room[h, k] < np.inf:
-                break
-        else:
-            length = np.dot(weights[h], weights[h])
-            if length > longest * (1 + EQUAL):
-                found, longest = h, length
-    return found
-
-
-@compiled()
-def apply_step(neuron: int, change: Floats, rows: Floats) -> None:
-    """Eq. 6: take `change` from one row, and share it among all so that they stay centred."""
-    share = change / len(rows)
-    for h in range(len(rows)):
-        for i in range(len(share)):
-            rows[h, i] += share[i]
-    rows[neuron] -= change

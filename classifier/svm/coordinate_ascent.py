@@ -30,6 +30,8 @@ _RARE_CLASS_GAIN = 4.0
 _SHORTEST_RUN, _RECOVERY = 8.0, 1.25
 # Places in RuleState.momentum.
 _CYCLES_SINCE_RESTART, _AGREEMENT = 0, 1
+# Bounds the time spent in compiled code, which Ctrl-C cannot interrupt.
+_PRODUCTS_PER_CALL = 3 * 10**8
 
 
 class RuleState(NamedTuple):
@@ -218,12 +220,8 @@ def close_cycle(state: RuleState) -> Floats:
     return nu
 
 
-# Bounds the time spent in compiled code, which Ctrl-C cannot interrupt.
-_PRODUCTS_PER_CALL = 3 * 10**8
-
-
 class ArrayWeightStore:
-    """Weights in a NumPy array."""
+    """The `WeightStore` whose weights are a NumPy array."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs

@@ -1,4 +1,4 @@
-"""Eq. 5 for a given assignment, as a quadratic program that Clarabel solves on a working set."""
+"""Quadratic programs: eq. 5 for a given assignment, solved on a working set, and the one call to Clarabel."""
 
 from __future__ import annotations
 
@@ -34,6 +34,18 @@ _CERTIFIED_GAP = 1e-7
 _PLAIN_PENALTY, _TRIAL_PENALTIES = 1e6, np.logspace(9, 30, 8)
 # Margins this near to 1 are meant to be 1. They are lifted past it, as a large C would magnify their rounding.
 _MEANT_TO_HOLD, _LIFT = 1e-4, 1e-11
+
+_SOLVED = (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
+# Constraints on inputs of about 1 that cancel to within the first of these do so but for rounding.
+_CANCELLED, _NEARLY_CANCELLED = 1e-13, 1e-7
+
+
+class SolverError(ValueError):
+    """The solver found no solution."""
+
+
+class InfeasibleError(SolverError):
+    """The solver's proof that there is no solution has been checked."""
 
 
 class _Attempt(NamedTuple):
@@ -234,7 +246,7 @@ def _solve_restricted(
 
     result = solve_quadratic(sp.diags_array(diagonal / unit), linear / unit, A, b, regularisation=regularisation)
     found = np.reshape(result.x[: curvature.size], curvature.shape)
-    lower_bound = unit * dual_bound(result, diagonal / unit, linear / unit, A, b)
+    lower_bound = unit * _dual_bound(result, diagonal / unit, linear / unit, A, b)
     # An interior point leaves a trace on every constraint; only those that bind keep theirs.
     pushes, gaps = np.asarray(result.z[:count]), np.asarray(result.s[:count])
     multipliers = np.zeros(working.shape)
@@ -250,19 +262,6 @@ def _not_separable(classes: Integers) -> NotSeparableError:
         f"A hard margin cannot be met: the classes are not separable with {tried}. "
         "Use a soft margin (a finite C) or more prototypes."
     )
-
-
-_SOLVED = (clarabel.SolverStatus.Solved, clarabel.SolverStatus.AlmostSolved)
-# Constraints on inputs of about 1 that cancel to within the first of these do so but for rounding.
-_CANCELLED, _NEARLY_CANCELLED = 1e-13, 1e-7
-
-
-class SolverError(ValueError):
-    """The solver found no solution."""
-
-
-class InfeasibleError(SolverError):
-    """The solver's proof that there is no solution has been checked."""
 
 
 def solve_quadratic(P: Any, q: Floats, A: Any, b: Floats, equalities: int = 0, regularisation: float = 1e-8) -> Any:
@@ -289,7 +288,7 @@ def solve_quadratic(P: Any, q: Floats, A: Any, b: Floats, equalities: int = 0, r
     raise SolverError(f"The QP solver found no solution: it ended with the status {result.status}.")
 
 
-def dual_bound(result: Any, diagonal: Floats, q: Floats, A: Any, b: Floats) -> float:
+def _dual_bound(result: Any, diagonal: Floats, q: Floats, A: Any, b: Floats) -> float:
     """A lower bound for a program with a diagonal P and no equalities: the least of its Lagrangian.
 
     The solver's own dual objective is a bound only within its tolerances, which large multipliers magnify.

@@ -18,6 +18,9 @@ from classifier.prototypes import Prototypes
 from classifier.svm.assignment import DistinctSamples, Problem, Search, Start
 from classifier.svm.losses import HINGE, LOSSES, Loss
 
+# From a problem, and where the same one ended at another C, to a rough solution.
+Learn = Callable[[Problem, Start | None], Search]
+
 _FOLDS = 5
 # A large set needs only as many folds as hold out this many samples, in all and of each class.
 _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 2000, 50
@@ -35,14 +38,58 @@ _TEMPERATURES = 2 ** -np.arange(0, 3.5, 0.5)
 # The lead that the hinge needs. With less, it was as often worse on new samples as better.
 _STANDARD_ERRORS = 2
 
-# From a problem, and where the same one ended at another C, to a rough solution.
-Learn = Callable[[Problem, Start | None], Search]
+# Classes are tied within this share of the margin, or of the proximities' own scale if that is less.
+_NEAR = 0.01
+NOTABLE_SHARE = 0.25
+# Far from the optimum, the proximities say nothing about it.
+_ROUGHEST_GAP = 0.1
 
 
 class Choice(NamedTuple):
     C: float
     loss: str  # a value of the parameter `loss`
     temperature: float = 1.0  # of the soft-max
+
+
+def choose(
+    samples: DistinctSamples, groups: Integers | None, loss: str, learn: Learn, budget: Budget, rng: np.random.Generator
+) -> Choice:
+    """The soft-max at the C with the best Brier score, unless the hinge surely makes fewer mistakes.
+
+    A `loss` other than "auto" is kept. Where "auto" comes back, it stands for the hinge.
+    """
+    variance = variances(samples.X, samples.rows, samples.weights).sum() or 1.0
+    scale = -round(np.log10(variance * samples.weights.mean()))
+    if not _inputs_recur(samples, rng):
+        samples = samples._replace(copies=np.ones(len(samples.y)))
+    is_large = samples.X.size * (samples.y.max() + 1) > _LARGE
+    # Groups that leave nothing to test, such as one for each class, are passed over.
+    folds = [] if groups is None else _folds(samples, _dealt_by_group(samples, groups, rng))
+    folds = folds or _folds(samples, _dealt_by_class(samples, rng))
+    if not folds:
+        return Choice(10.0 ** (scale + _UNTESTED_POWER), loss)
+
+    def tested(choice: Choice) -> _Validation:
+        return _Validation.of(choice, folds, learn)
+
+    def hinge_among(powers: Iterable[int]) -> _Validation:
+        candidates = _within_budget((Choice(10.0 ** (scale + power), loss) for power in powers), budget)
+        return min(map(tested, candidates), key=lambda found: round(found.error, 12))
+
+    if loss == "hinge":
+        return hinge_among(_HINGE_POWERS).choice
+    best, best_power = None, 0
+    for power in _within_budget(_SOFTMAX_POWERS, budget):
+        found = tested(Choice(10.0 ** (scale + power), "softmax"))
+        if best is None or found.scores_better_than(best, standard_errors=float(power >= _DOUBTED_POWER)):
+            best, best_power = found, power
+        if is_large and found.brier > _OVERFITTED * best.brier:
+            break
+    assert best is not None
+    if loss == "softmax" or budget.is_spent(0) or not best.is_surely_worse_than(np.zeros(len(best.mistaken))):
+        return best.choice
+    hinge = hinge_among(sorted({min(power, max(_HINGE_POWERS)) for power in (best_power - 1, best_power)}))
+    return hinge.choice if best.is_surely_worse_than(hinge.mistaken) else best.choice
 
 
 @dataclass
@@ -61,7 +108,7 @@ class _Fold:
         return search.solution.prototypes.by_class(self.problem.source[self.rows])
 
 
-class _Tested(NamedTuple):
+class _Validation(NamedTuple):
     """How one choice fares on the held-out samples."""
 
     choice: Choice
@@ -71,7 +118,7 @@ class _Tested(NamedTuple):
     copies: Floats
 
     @classmethod
-    def of(cls, choice: Choice, folds: list[_Fold], learn: Learn) -> _Tested:
+    def of(cls, choice: Choice, folds: list[_Fold], learn: Learn) -> _Validation:
         by_fold, mistaken = [], []
         for fold in folds:
             scores = fold.scores(learn, choice.C, LOSSES[choice.loss])
@@ -94,7 +141,7 @@ class _Tested(NamedTuple):
     def error(self) -> float:
         return float(np.average(self.mistaken, weights=self.weights))
 
-    def scores_better_than(self, other: _Tested, standard_errors: float) -> bool:
+    def scores_better_than(self, other: _Validation, standard_errors: float) -> bool:
         is_notable = self.brier < other.brier * (1 - _RELATIVE_GAIN) - _ABSOLUTE_GAIN
         return is_notable and self._is_positive(other.briers - self.briers, standard_errors)
 
@@ -107,47 +154,6 @@ class _Tested(NamedTuple):
         return bool(parts.sum() > (1 + 1e-9) * standard_errors * np.sqrt(np.square(parts) @ (1 / self.copies)))
 
 
-def choose(
-    samples: DistinctSamples, groups: Integers | None, loss: str, learn: Learn, budget: Budget, rng: np.random.Generator
-) -> Choice:
-    """The soft-max at the C with the best Brier score, unless the hinge surely makes fewer mistakes.
-
-    A `loss` other than "auto" is kept. Where "auto" comes back, it stands for the hinge.
-    """
-    variance = variances(samples.X, samples.rows, samples.weights).sum() or 1.0
-    scale = -round(np.log10(variance * samples.weights.mean()))
-    if not _inputs_recur(samples, rng):
-        samples = samples._replace(copies=np.ones(len(samples.y)))
-    is_large = samples.X.size * (samples.y.max() + 1) > _LARGE
-    # Groups that leave nothing to test, such as one for each class, are passed over.
-    folds = [] if groups is None else _folds(samples, _dealt_by_group(samples, groups, rng))
-    folds = folds or _folds(samples, _dealt_by_class(samples, rng))
-    if not folds:
-        return Choice(10.0 ** (scale + _UNTESTED_POWER), loss)
-
-    def tested(choice: Choice) -> _Tested:
-        return _Tested.of(choice, folds, learn)
-
-    def hinge_among(powers: Iterable[int]) -> _Tested:
-        candidates = _in_time((Choice(10.0 ** (scale + power), loss) for power in powers), budget)
-        return min(map(tested, candidates), key=lambda found: round(found.error, 12))
-
-    if loss == "hinge":
-        return hinge_among(_HINGE_POWERS).choice
-    best, best_power = None, 0
-    for power in _in_time(_SOFTMAX_POWERS, budget):
-        found = tested(Choice(10.0 ** (scale + power), "softmax"))
-        if best is None or found.scores_better_than(best, standard_errors=float(power >= _DOUBTED_POWER)):
-            best, best_power = found, power
-        if is_large and found.brier > _OVERFITTED * best.brier:
-            break
-    assert best is not None
-    if loss == "softmax" or budget.is_spent(0) or not best.is_surely_worse_than(np.zeros(len(best.mistaken))):
-        return best.choice
-    hinge = hinge_among(sorted({min(power, max(_HINGE_POWERS)) for power in (best_power - 1, best_power)}))
-    return hinge.choice if best.is_surely_worse_than(hinge.mistaken) else best.choice
-
-
 def stratified_folds(
     y: NDArray[Any], groups: Integers | None, count: int, seed: int
 ) -> list[tuple[Integers, Integers]]:
@@ -158,7 +164,7 @@ def stratified_folds(
         return list(splitter.split(y, y, groups))
 
 
-def _in_time(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
+def _within_budget(candidates: Iterable[Any], budget: Budget) -> Iterator[Any]:
     """The first, and as many more as the time allows."""
     for candidate in candidates:
         yield candidate
@@ -213,14 +219,9 @@ def _folds(samples: DistinctSamples, held_shares: Floats) -> list[_Fold]:
     return folds if np.count_nonzero(held_out) > 1 else []
 
 
-# Of the margin, or of the proximities' own scale if that is less.
-_NEAR = 0.01
-NOTABLE_SHARE = 0.25
-# Far from the optimum, the proximities say nothing about it.
-_ROUGHEST_GAP = 0.1
-
-
 class Ties(NamedTuple):
+    """Signs that a hinge optimum has collapsed, so that rounding decides between classes."""
+
     share: float  # of the samples, whose two best classes are nearly tied
     collapse: str  # what is wrong with a hinge optimum, if anything
 
