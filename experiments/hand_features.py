@@ -29,7 +29,7 @@ class Outline(NamedTuple):
 
     name: str  # for errors
     grey: Picture
-    points: NDArray[np.float64]  # one (x, y) a row
+    points: NDArray[np.float64]  # one (x, y) per row
     centre: NDArray[np.float64]
     covariance: NDArray[np.float64]
 

@@ -26,12 +26,23 @@ from spiking.encoders.first_spikes import SpikeTimes
 from spiking.encoders.identifiers import Role, role_of
 from spiking.stages import shared_bounds
 
+_ORDERS_OF_GROUPS_TRIED = 200
+# What a rare class is given to learn from, if that is at most half of its rows and half of an even share.
+_ENOUGH_TO_LEARN = 20
+
 
 class Split(NamedTuple):
     X_train: Floats
     X_test: Floats
     y_train: NDArray[Any]
     y_test: NDArray[Any]
+
+
+class Partition(NamedTuple):
+    """The rows of a split."""
+
+    train: Integers
+    test: Integers
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,7 @@ class Dataset:
         most = most if groups is None else min(most, groups.max() + 1)
         if check_count("folds", count, least=2) > most:
             raise ValueError(f"{self.name} has samples or groups for at most {most} folds; got {count}.")
-        return self._testable(fold_partitions(y, groups, count, seed))
+        return self._testable(_fold_partitions(y, groups, count, seed))
 
     def take(self, partition: Partition) -> Split:
         X, X_test, y, y_test = self.arrays
@@ -199,9 +210,17 @@ class Dataset:
         raise ValueError(f"The classes of {self.name} are in too few groups: learning them all leaves none to test.")
 
 
+def is_between_objects(X: Floats) -> bool:
+    """Taken for features, such a matrix would let the distances to the test objects into training."""
+    if X.ndim != 2 or not 3 < X.shape[0] == X.shape[1]:
+        return False
+    is_zero = np.abs(X) <= 1e-6 * np.abs(X).max()
+    return bool((is_zero.diagonal().all() or np.allclose(X, X.T, atol=0)) and is_zero.mean() <= 0.5)
+
+
 def _check_features(name: str, table: pd.DataFrame) -> None:
-    innocent = (Role.FEATURE, Role.IDENTIFIER_OR_FEATURE)
-    if suspects := [key for key, column in table.items() if role_of(column) not in innocent]:
+    features = (Role.FEATURE, Role.IDENTIFIER_OR_FEATURE)
+    if suspects := [key for key, column in table.items() if role_of(column) not in features]:
         raise ValueError(
             f"The columns {listed(suspects)} of {name} may name subjects, sessions or rows, and a Dataset takes every "
             "column for a feature. Use load_dataset(frame, label) or, if they are features, pass frame.to_numpy()."
@@ -217,22 +236,7 @@ def _checked_samples(X: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     return check_X_y(X, y, dtype=dtype, allow_nd=True, ensure_all_finite="allow-nan")
 
 
-def is_between_objects(X: Floats) -> bool:
-    """Taken for features, such a matrix would let the distances to the test objects into training."""
-    if X.ndim != 2 or not 3 < X.shape[0] == X.shape[1]:
-        return False
-    is_zero = np.abs(X) <= 1e-6 * np.abs(X).max()
-    return bool((is_zero.diagonal().all() or np.allclose(X, X.T, atol=0)) and is_zero.mean() <= 0.5)
-
-
-_ORDERS_OF_GROUPS_TRIED = 200
-# What a rare class is given to learn from, if that is at most half of its rows and half of an even share.
-_ENOUGH_TO_LEARN = 20
-
-
-class Partition(NamedTuple):
-    train: Integers
-    test: Integers
+# Which rows calibrate and which test: stratified by class, and never through a group
 
 
 def random_partition(
@@ -250,7 +254,7 @@ def random_partition(
     return _with_every_class(_of_groups(classes, groups, least, size, most or size, seed), classes, groups)
 
 
-def fold_partitions(y: NDArray[Any], groups: Integers | None, folds: int, seed: int) -> list[Partition]:
+def _fold_partitions(y: NDArray[Any], groups: Integers | None, folds: int, seed: int) -> list[Partition]:
     """Cross-validation. Each row is tested once, unless its fold could then not learn some class."""
     partitions = [Partition(*rows) for rows in stratified_folds(y, groups, folds, seed)]
     return [_with_every_class(rows, y, np.arange(len(y)) if groups is None else groups) for rows in partitions]

@@ -67,16 +67,16 @@ def letter_configurations(index: pd.DataFrame) -> list[Configuration]:
     sy, th, li = (index["signer"] == signer for signer in (_SY, _TH, _LI))
     last = index["repeat"] == index.groupby("signer")["repeat"].transform("max")
     diffuse = index["light"] == _DIFFUSE
-    # Repeats under one light are nearly alike, so a fold holds out whole sittings wherever there are several.
-    sittings = index["signer"] + " " + index["light"]
+    # Repeats under one light are nearly alike, so a fold holds out whole sessions wherever there are several.
+    sessions = index["signer"] + " " + index["light"]
     configurations = [
-        Configuration("1", f"same signer, {_SY}", sy & ~last, sy & last, sittings),
-        Configuration("11", f"same signer, {_TH}", th & ~last, th & last, sittings),
-        Configuration("2", f"{_SY} to {_TH}", sy, th, sittings),
+        Configuration("1", f"same signer, {_SY}", sy & ~last, sy & last, sessions),
+        Configuration("11", f"same signer, {_TH}", th & ~last, th & last, sessions),
+        Configuration("2", f"{_SY} to {_TH}", sy, th, sessions),
         Configuration("3", f"other light, {_TH}", th & diffuse, th & ~diffuse, index["repeat"]),
-        Configuration("4", f"{_SY}+{_LI} to {_TH}", sy | li, th, sittings),
-        Configuration("41", f"{_TH}+{_LI} to {_SY}", th | li, sy, sittings),
-        Configuration("42", f"{_SY}+{_TH} to {_LI}", sy | th, li, sittings),
+        Configuration("4", f"{_SY}+{_LI} to {_TH}", sy | li, th, sessions),
+        Configuration("41", f"{_TH}+{_LI} to {_SY}", th | li, sy, sessions),
+        Configuration("42", f"{_SY}+{_TH} to {_LI}", sy | th, li, sessions),
     ]
     return [_complete(configuration, index) for configuration in configurations]
 

@@ -1,4 +1,7 @@
-"""From a name, a file, a data frame or spike trains to a `Dataset`."""
+"""From a name, a file, a data frame or spike trains to a `Dataset`.
+
+A reader gives the samples as they are written. Here they get their groups, their encoder and their test set.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,18 @@ from spiking.encoders.columns import as_numbers, as_text, column_key, counterpar
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.identifiers import Role, grouping_column, role_of
 from spiking.encoders.table import TableEncoder
+
+# With fewer, a table of measurements could be a shuffled matrix by chance.
+_OBJECTS_TO_JUDGE = 8
+_NO_GROUPS = "none"
+
+
+class Source(NamedTuple):
+    """The user's data with the encoder that makes numbers of it: what a sweep and `train` both start from."""
+
+    samples: RawData  # as read, with any test set in `samples.test`
+    encoder: TableEncoder | FirstSpikes | None  # fitted without the test set; None for images and bundled sets
+    dataset: Dataset
 
 
 def load_dataset(
@@ -81,36 +96,26 @@ def load_spike_trains(
     if y.shape != (len(trials),):
         raise ValueError(f"There are {len(trials)} trials, but labels has the shape {y.shape}.")
     samples = RawData(trials, y, None if groups is None else np.asarray(groups))
-    return spike_dataset(name, samples, FirstSpikes(window, from_train_start).fit(trials))
-
-
-# With fewer, a table of measurements could be a shuffled matrix by chance.
-_OBJECTS_TO_JUDGE = 8
-
-
-class Source(NamedTuple):
-    samples: RawData  # as read, with any test set in `samples.test`
-    encoder: TableEncoder | FirstSpikes | None  # fitted without the test set; None for images and bundled sets
-    dataset: Dataset
+    return _spike_dataset(name, samples, FirstSpikes(window, from_train_start).fit(trials))
 
 
 def read_source(data: Any, options: ReadOptions, test: Any = None) -> Source:
-    """See `load_dataset`."""
+    """As `load_dataset`, but keeping the samples as they were read, and their encoder."""
     if test is not None and bundled_name(data):
         raise ValueError(f"--test does not apply to the bundled set {data}.")
-    wants_groups = options.group is None or str(options.group).casefold() != NO_GROUPS
+    wants_groups = options.group is None or str(options.group).casefold() != _NO_GROUPS
     options = options if wants_groups else replace(options, group=None)
     samples = read_samples(data, options)
     with naming_the_file(data):
-        options, settled = without_ignored_arrays(samples, options)
+        options, settled = _without_ignored_arrays(samples, options)
         square = _square_columns(samples, options)
     if wants_groups:
         with naming_the_file(data if options.labels is None else options.labels):
-            samples = with_groups(samples, options, square, settled)
+            samples = _with_groups(samples, options, square, settled)
     encoder: TableEncoder | FirstSpikes | None
     if options.spike_window is not None:
         encoder = FirstSpikes(tuple(options.spike_window)).fit(samples.X)
-        dataset = spike_dataset(_name(data), samples, encoder)
+        dataset = _spike_dataset(_name(data), samples, encoder)
     else:
         with naming_the_file(data):
             encoder, dataset = _encoded(_name(data), samples, options, square)
@@ -120,21 +125,21 @@ def read_source(data: Any, options: ReadOptions, test: Any = None) -> Source:
         samples = replace(samples, test=_read_test(test, options, samples, encoder))
     if samples.test is not None:
         with naming_the_file(data if test is None else test):
-            dataset = _with_test(dataset, with_test_groups(samples, samples.test, options), encoder)
+            dataset = _with_test(dataset, _with_test_groups(samples, samples.test, options), encoder)
     return Source(samples, encoder, dataset)
-
-
-def spike_dataset(name: str, samples: RawData, encoder: FirstSpikes) -> Dataset:
-    X, (start, stop) = encoder.transform(samples.X), encoder.window_ms_
-    notes = (*samples.notes, describe_spikes(encoder, X))
-    y = as_integers(np.asarray(samples.y))
-    return Dataset(name, X, y, (0.0, 1.0), notes=notes, groups=samples.groups, window_ms=stop - start)
 
 
 def _name(data: Any) -> str:
     if isinstance(data, pd.DataFrame):
         return "table"
     return bundled_name(data) or (Path(data).resolve().name if Path(data).is_dir() else unpacked_name(Path(data)).stem)
+
+
+def _spike_dataset(name: str, samples: RawData, encoder: FirstSpikes) -> Dataset:
+    X, (start, stop) = encoder.transform(samples.X), encoder.window_ms_
+    notes = (*samples.notes, describe_spikes(encoder, X))
+    y = as_integers(np.asarray(samples.y))
+    return Dataset(name, X, y, (0.0, 1.0), notes=notes, groups=samples.groups, window_ms=stop - start)
 
 
 def _encoded(
@@ -184,9 +189,8 @@ def _holds_numbers(column: pd.Series) -> bool:
 
 
 def _as_matrix(dataset: Dataset) -> Dataset:
-    note = (
-        f"Read {dataset.name} as the dissimilarities between {len(dataset.X)} objects: {measure_geometry(dataset.X)}."
-    )
+    geometry = measure_geometry(dataset.X)
+    note = f"Read {dataset.name} as the dissimilarities between {len(dataset.X)} objects: {geometry}."
     return replace(dataset, notes=(*dataset.notes, note), dissimilarities=True)
 
 
@@ -219,11 +223,11 @@ def _with_test(dataset: Dataset, test: RawData, encoder: Any) -> Dataset:
     return replace(dataset, test=(X, y.astype(classes.dtype)), test_groups=test.groups, notes=(*dataset.notes, *notes))
 
 
-NO_GROUPS = "none"
+# The samples that stay on one side of each split: those of one subject, or of one value of --group
 
 
-def without_ignored_arrays(samples: RawData, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
-    """--ignore may name vectors that stand beside X. They are returned, with the options that is left for X."""
+def _without_ignored_arrays(samples: RawData, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    """--ignore may name vectors that stand beside X. They are returned, with the options that are left for X."""
     if samples.about is None or not isinstance(samples.X, pd.DataFrame):
         return options, []
     beside = [name for name in _beside(samples) if name not in samples.X.index.names]
@@ -231,7 +235,7 @@ def without_ignored_arrays(samples: RawData, options: ReadOptions) -> tuple[Read
     return replace(options, ignore=[name for name in options.ignore if str(name) not in found]), list(found.values())
 
 
-def with_groups(
+def _with_groups(
     samples: RawData, options: ReadOptions, features: Sequence[str] = (), settled: Sequence[str] = ()
 ) -> RawData:
     """`features` are columns that are known to name no subject, and `settled` ones raise no doubt."""
@@ -258,10 +262,10 @@ def with_groups(
         f"Each of the {count:,} {values} keeps its samples on one side of each split, and is no feature. "
         "Name another column with --group, or give --group none."
     )
-    return replace(samples, groups=groups, group_column=name, notes=(*samples.notes, note))
+    return replace(samples, groups=groups, group_column=name).with_note(note)
 
 
-def with_test_groups(samples: RawData, test: RawData, options: ReadOptions) -> RawData:
+def _with_test_groups(samples: RawData, test: RawData, options: ReadOptions) -> RawData:
     """The test set, grouped by the column that groups `samples`. One that shares a group with them is refused."""
     name = samples.group_column
     if name is None or samples.about is None:
@@ -270,7 +274,7 @@ def with_test_groups(samples: RawData, test: RawData, options: ReadOptions) -> R
     if test.about is None or not found:
         if options.group is not None:
             raise ValueError("it lacks the column of --group.")
-        return replace(test, notes=(*test.notes, f"It has no column {name!r}, so it may share subjects with training."))
+        return test.with_note(f"It has no column {name!r}, so it may share subjects with training.")
     learnt, groups = np.unique(as_text(samples.about[name])), parse_groups(test.about[found[name]])
     if shared := sorted(set(learnt) & set(respelt(groups, learnt))):
         raise ValueError(

@@ -1,4 +1,4 @@
-"""What a run says that it did to the user's data."""
+"""What a run says that it did to the user's data, and which values lay outside a code's bounds."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ from spiking.model import SpikingClassifier
 # Among this many rows, a measurement in whole numbers nearly always repeats.
 _ROWS_TO_SUSPECT = 30
 _MOST_NOTES_OF_A_KIND = 10
+_MOST_NAMED = 5
 
 
 def describe_table(
@@ -77,22 +78,6 @@ def describe_spikes(encoder: FirstSpikes, X: Floats) -> str:
     )
 
 
-def _may_identify(name: str, values: Floats) -> bool:
-    return (
-        len(set(values[:_ROWS_TO_SUSPECT])) == _ROWS_TO_SUSPECT
-        and not (values % 1).any()
-        and pd.Index(values).is_unique
-        and not is_measure(words_of(name))
-    )
-
-
-_MOST_NAMED = 5
-
-
-def given_to_the_code(model: SpikingClassifier, X: Any) -> Any:
-    return X if X is None or model.preprocessing_ is None else model.preprocessing_.transform(X)
-
-
 def describe_model_bounds(
     model: SpikingClassifier, X: Any, y: Any, X_test: Any, rows: Any = None, names: Sequence[Any] | None = None
 ) -> list[str]:
@@ -137,6 +122,19 @@ def describe_bounds(
         shown = f"{share:.1%}" if share >= 0.001 else "Less than 0.1%"
         notes.append(f"{shown} of the test values lay outside the bounds and saturated, in {_columns(columns, names)}.")
     return notes
+
+
+def given_to_the_code(model: SpikingClassifier, X: Any) -> Any:
+    return X if X is None or model.preprocessing_ is None else model.preprocessing_.transform(X)
+
+
+def _may_identify(name: str, values: Floats) -> bool:
+    return (
+        len(set(values[:_ROWS_TO_SUSPECT])) == _ROWS_TO_SUSPECT
+        and not (values % 1).any()
+        and pd.Index(values).is_unique
+        and not is_measure(words_of(name))
+    )
 
 
 def _columns(columns: Any, names: Sequence[Any] | None) -> str:

@@ -39,7 +39,7 @@ class FirstSpikes(TransformerMixin, BaseEstimator):
     anything else, so `LatencyCode(tau, stop - start)` fires at the nearest multiple of τ from `start` that comes before
     `stop`. τ must divide the window.
 
-    X has one entry a trial: a Neo `Segment`, a list with a `SpikeTrain` or an array of times for each unit, or a
+    X has one entry per trial: a Neo `Segment`, a list with a `SpikeTrain` or an array of times for each unit, or a
     dictionary from units to their times. Units are matched by name if they have distinct ones, and else by position.
 
     Parameters

@@ -15,7 +15,7 @@ from classifier.validation import all_or_nothing
 
 
 class PixelEncoder(TransformerMixin, BaseEstimator):
-    """One input neuron a pixel and colour, for images of the one size that `fit` saw."""
+    """One input neuron per pixel and colour, for images of the one size that `fit` saw."""
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None) -> Self:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from classifier.arrays import Floats, Integers
+from classifier.arrays import Floats
 from classifier.validation import all_or_nothing, check_memory
 from spiking.encoders.columns import (
     as_numbers,
@@ -21,10 +21,10 @@ from spiking.encoders.columns import (
     check_distinct,
     find_column,
     find_columns,
+    find_spellings,
     holds_names,
     is_numbered,
     listed,
-    loosely,
     matched_columns,
     place,
     unambiguous,
@@ -133,7 +133,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         values, first, gapped = np.zeros((rows, neurons)), 0, set(self.gapped_)
         for name, column in zip(self.features_, columns, strict=True):
             if name in self.categories_:
-                codes = self._codes(name, as_text(column))
+                codes = find_spellings(as_text(column), self.categories_[name])
                 values[codes >= 0, first + codes[codes >= 0]] = 1
                 first += len(self.categories_[name])
                 continue
@@ -167,7 +167,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name, column in zip(self.features_, self._matched(X), strict=True):
             if name in self.categories_:
                 texts = as_text(column)
-                counts.append(((texts == "").sum(), ((self._codes(name, texts) < 0) & (texts != "")).sum()))
+                is_new = (find_spellings(texts, self.categories_[name]) < 0) & (texts != "")
+                counts.append(((texts == "").sum(), is_new.sum()))
             else:
                 counts.append((np.isnan(as_numbers(column)[0]).sum(), 0))
         return pd.DataFrame(counts, index=self.features_, columns=["missing", "new"])
@@ -193,12 +194,3 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if is_numbered(table.columns) and set(self.features_) != set(table):
             table = self.named(table)
         return matched_columns(table, self.features_, self.columns_)
-
-    def _codes(self, name: str, texts: NDArray[np.object_]) -> Integers:
-        """Each text's category, or −1. Letter case counts only where it tells two categories apart."""
-        known = self.categories_[name]
-        exact = {category: code for code, category in enumerate(known)}
-        folded = {loosely(category): code for category, code in exact.items()}
-        loose = folded if len(folded) == len(exact) else {}
-        codes, distinct = pd.factorize(texts)
-        return np.array([exact.get(text, loose.get(loosely(text), -1)) for text in distinct], dtype=np.intp)[codes]

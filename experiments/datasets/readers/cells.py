@@ -1,4 +1,7 @@
-"""The cells of a text file or a workbook, under the names in its header."""
+"""The cells of a text file or a workbook: splitting them, finding the header, and parsing the numbers.
+
+The `csv` module splits the text. `pandas.read_csv` cannot say which line a row came from, as every message here does.
+"""
 
 from __future__ import annotations
 
@@ -26,12 +29,39 @@ _USUAL_SUFFIXES = ("", ".csv", ".tsv", ".txt", ".tab", ".dat", ".data")
 # The comma comes late, because it may be a decimal mark.
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _LINES_ABOVE_HEADER = 100
+_LETTER = re.compile(r"[^\W\d]")
+# 1/s is a unit.
+_BEGINS_AS_A_NUMBER = re.compile(r"[<>~]?[-+−]?\.?\d(?!/)")
+_ROW_NUMBER = re.compile(r"\d+(\.\d+)?")
+_MOST_FURTHER_HEADERS = 3
+_MARKED = {mark: re.compile(rf"^[-+−]?\d*[{mark}]\d+([eE][-+−]?\d+)?$", re.M) for mark in ",."}
+_NO_THOUSANDS = re.compile(r"^(?![-+−]?[1-9]\d{0,2}[.,]\d{3}$)[-+−]?\d*[.,]\d+([eE][-+−]?\d+)?$", re.M)
+_HUNDREDS = re.compile(r"^[-+−]?\d{2,3}$", re.M)
+_NUMBER = re.compile(r"[-+−]?(\d*[.,])?\d+([eE][-+−]?\d+)?")
+_PLAIN_SIGNS = str.maketrans(",−", ".-")
 
 
 class Cells(NamedTuple):
     table: pd.DataFrame  # text, indexed by line
     separator: str
     notes: tuple[str, ...]
+
+
+class Row(NamedTuple):
+    line: int
+    last_line: int  # a quoted cell may hold line breaks
+    cells: list[str]
+    is_quoted: bool = False  # its first cell
+
+
+class _Start(NamedTuple):
+    lines_above: int  # before the first row of data
+    header: list[str] | None
+    width: int
+    least_width: int = 0
+    names_found: int = 0
+    fit: int = 0
+    notes: tuple[str, ...] = ()
 
 
 def read_cells(path: Path, names: Sequence[str] = (), sheet: str | None = None) -> Cells:
@@ -102,7 +132,7 @@ def _workbook_cells(path: Path, names: Sequence[str], sheet: str | None) -> Cell
         if sheet in (None, name) and not frame.empty
     }
     tops = {name: rows[: 2 * _LINES_ABOVE_HEADER] for name, rows in sheets.items() if rows}
-    fitting = [name for name, top in tops.items() if not names or start_by_names(top, names)]
+    fitting = [name for name, top in tops.items() if not names or _start_by_names(top, names)]
     if len(fitting) > 1:
         raise ValueError(f"the sheets {listed(fitting)} could each be the table. Choose one with --sheet.")
     begins = next((", ".join(top[0].cells) for top in tops.values()), "")
@@ -116,26 +146,9 @@ def _sheet_rows(frame: pd.DataFrame) -> Iterator[Row]:
     return (Row(line, line, list(map(cell_text, cells))) for line, cells in enumerate(frame.to_numpy(), 1))
 
 
-def _start(readings: dict[str, list[Row]], names: Sequence[str], begins: str) -> tuple[str, Start]:
-    """The likeliest reading of the first rows, and where the table starts in it."""
-    if not begins:
-        raise ValueError("the file is empty.")
-    starts = {key: start_by_names(top, names) if names else start_by_shape(top) for key, top in readings.items()}
-    found = {key: start for key, start in starts.items() if start is not None}
-    if found:
-        # A title may hold a column's name among its words, so spaces separate only if nothing else does.
-        key, start = max(found.items(), key=lambda item: (item[1].names_found, item[0] != " ", item[1].fit))
-        top = readings[key]
-        return key, with_further_headers(with_row_names(without_comment_mark(start, top), top, key), top)
-    if names:
-        advice = " Without a header, give its position, as in --label 1 or --label last." * (len(names) == 1)
-        raise ValueError(f"no header row has a column {listed(names)}. The file begins {begins[:200]!r}.{advice}")
-    raise ValueError(f"its first rows do not form a table. The file begins {begins[:200]!r}.")
-
-
-def _table(rows: Iterable[Row], start: Start) -> pd.DataFrame:
+def _table(rows: Iterable[Row], start: _Start) -> pd.DataFrame:
     width, source = start.width, "the first row" if start.header is None else "the header"
-    least = start.least_width if start.header is None else len(trimmed(start.header))
+    least = start.least_width if start.header is None else len(_trimmed(start.header))
     lines: list[int] = []
     cells: list[str] = []
     for line, _, row, _ in rows:
@@ -159,46 +172,42 @@ def _table(rows: Iterable[Row], start: Start) -> pd.DataFrame:
     return pd.DataFrame(grid[:, kept], pd.Index(lines, name="line"), [header[n] for n in kept], dtype=object)
 
 
-_LETTER = re.compile(r"[^\W\d]")
-# 1/s is a unit.
-_BEGINS_AS_A_NUMBER = re.compile(r"[<>~]?[-+−]?\.?\d(?!/)")
-_ROW_NUMBER = re.compile(r"\d+(\.\d+)?")
-_MOST_FURTHER_HEADERS = 3
+# Where the table starts, and whether it has a header
 
 
-class Row(NamedTuple):
-    line: int
-    last_line: int  # a quoted cell may hold line breaks
-    cells: list[str]
-    is_quoted: bool = False  # its first cell
+def _start(readings: dict[str, list[Row]], names: Sequence[str], begins: str) -> tuple[str, _Start]:
+    """The likeliest reading of the first rows, and where the table starts in it."""
+    if not begins:
+        raise ValueError("the file is empty.")
+    starts = {key: _start_by_names(top, names) if names else _start_by_shape(top) for key, top in readings.items()}
+    found = {key: start for key, start in starts.items() if start is not None}
+    if found:
+        # A title may hold a column's name among its words, so spaces separate only if nothing else does.
+        key, start = max(found.items(), key=lambda item: (item[1].names_found, item[0] != " ", item[1].fit))
+        top = readings[key]
+        return key, _with_further_headers(_with_row_names(_without_comment_mark(start, top), top, key), top)
+    if names:
+        advice = " Without a header, give its position, as in --label 1 or --label last." * (len(names) == 1)
+        raise ValueError(f"no header row has a column {listed(names)}. The file begins {begins[:200]!r}.{advice}")
+    raise ValueError(f"its first rows do not form a table. The file begins {begins[:200]!r}.")
 
 
-class Start(NamedTuple):
-    lines_above: int  # before the first row of data
-    header: list[str] | None
-    width: int
-    least_width: int = 0
-    names_found: int = 0
-    fit: int = 0
-    notes: tuple[str, ...] = ()
-
-
-def start_by_names(top: list[Row], names: Sequence[str]) -> Start | None:
+def _start_by_names(top: list[Row], names: Sequence[str]) -> _Start | None:
     """The header is the first of the widest rows that have most of these names."""
     keys = set(map(column_key, names))
     # In a wide table, it pays to pass over the numbers.
     may_match = _LETTER.search if all(map(_LETTER.search, keys)) else None
     scores = [
-        (len(keys.intersection(map(column_key, filter(may_match, row.cells)))), len(trimmed(row.cells))) for row in top
+        (len(keys.intersection(map(column_key, filter(may_match, row.cells)))), len(_trimmed(row.cells))) for row in top
     ]
     found, width = max(scores, default=(0, 0))
     if not found:
         return None
     header = top[scores.index((found, width))]
-    return Start(header.last_line, header.cells, len(header.cells), names_found=found, fit=width)
+    return _Start(header.last_line, header.cells, len(header.cells), names_found=found, fit=width)
 
 
-def start_by_shape(top: list[Row]) -> Start | None:
+def _start_by_shape(top: list[Row]) -> _Start | None:
     """The table is the rows of the usual width, and its first is a header if it is unlike the others."""
     if not top:
         return None
@@ -206,25 +215,43 @@ def start_by_shape(top: list[Row]) -> Start | None:
     if width == 1:
         # One column of numbers, which any real separator outranks.
         is_column = all(is_number(row.cells[0]) for row in top)
-        return Start(0, None, 1, 1, names_found=-1) if is_column else None
-    filled = max(len(trimmed(row.cells)) for row in top if len(row.cells) == width)
+        return _Start(0, None, 1, 1, names_found=-1) if is_column else None
+    filled = max(len(_trimmed(row.cells)) for row in top if len(row.cells) == width)
     titles = next((n for n, row in enumerate(top) if not _is_title(row.cells, filled)), len(top))
     if titles == len(top):
         return None
     first, *rest = top[titles:]
     notes = (f"Passed over the title above line {first.line}.",) if titles else ()
     if _is_header(first.cells, [row.cells for row in rest]):
-        return Start(
+        return _Start(
             first.last_line, first.cells, len(first.cells), notes=(*notes, f"Line {first.line} is the header.")
         )
     if titles and len((above := top[titles - 1]).cells) == width - 1 > 1:
-        start = Start(above.last_line, above.cells, width - 1, notes=(f"Line {above.line} is the header.",))
+        start = _Start(above.last_line, above.cells, width - 1, notes=(f"Line {above.line} is the header.",))
         if all(above.cells) and _has_row_names(top[titles:], width - 1):
             return start
-    return Start(first.line - 1, None, width, filled, notes=(*notes, "There is no header."))
+    return _Start(first.line - 1, None, width, filled, notes=(*notes, "There is no header."))
 
 
-def without_comment_mark(start: Start, top: list[Row]) -> Start:
+def _is_title(cells: list[str], width: int) -> bool:
+    words = _trimmed(cells)
+    is_short = len(cells) < width or len(words) < width / 2 or len(words) == 1
+    return is_short and sum(map(is_number, words)) <= len(words) // 2
+
+
+def _is_header(first: list[str], rest: list[list[str]]) -> bool:
+    named = [cell for cell in first if cell]
+    if len(named) > 3 and is_count(named):
+        return True
+    columns = [[cell for cell in column if cell.casefold() not in MISSING] for column in zip(*rest, strict=False)]
+    pairs = [(cell, below) for cell, below in zip(first, columns, strict=False) if below]
+    over_numbers = [cell for cell, below in pairs if all(map(is_number, below)) and cell.casefold() not in MISSING]
+    if over_numbers:
+        return 2 * sum(map(is_number, over_numbers)) <= len(over_numbers)
+    return bool(pairs) and all(cell.casefold() not in MISSING and cell not in below for cell, below in pairs)
+
+
+def _without_comment_mark(start: _Start, top: list[Row]) -> _Start:
     """np.savetxt puts # before its header, and between spaces that is a cell."""
     widths = {len(row.cells) for row in top if row.line > start.lines_above}
     if start.header is None or start.header[0] != "#" or widths != {start.width - 1}:
@@ -232,7 +259,7 @@ def without_comment_mark(start: Start, top: list[Row]) -> Start:
     return start._replace(header=start.header[1:], width=start.width - 1)
 
 
-def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
+def _with_row_names(start: _Start, top: list[Row], separator: str) -> _Start:
     """R's write.table gives the column of row names no cell in the header."""
     rows = [row for row in top if row.line > start.lines_above]
     if start.header is None or not _has_row_names(rows, start.width):
@@ -244,7 +271,22 @@ def with_row_names(start: Start, top: list[Row], separator: str) -> Start:
     return start._replace(header=["", *start.header], width=start.width + 1)
 
 
-def with_further_headers(start: Start, top: list[Row]) -> Start:
+def _has_row_names(rows: list[Row], named: int) -> bool:
+    firsts = {row.cells[0] for row in rows} - {""}
+    return (
+        all(len(row.cells) == named + 1 for row in rows)
+        and any(row.cells[-1] for row in rows)
+        and len(firsts) == len(rows)
+        and (_are_quoted(rows) or all(cell.isdecimal() or not is_number(cell) for cell in firsts))
+    )
+
+
+def _are_quoted(rows: list[Row]) -> bool:
+    """As R quotes row names, even those such as 7.1 for a copy of row 7."""
+    return all(row.is_quoted and _ROW_NUMBER.fullmatch(row.cells[0]) for row in rows)
+
+
+def _with_further_headers(start: _Start, top: list[Row]) -> _Start:
     """Pass over rows of units or subheadings under the header. They complete the names that would not be distinct."""
     rows = [row for row in top if row.line > start.lines_above]
     if start.header is None or not rows:
@@ -267,42 +309,9 @@ def with_further_headers(start: Start, top: list[Row]) -> Start:
     return start
 
 
-def trimmed(cells: list[str]) -> list[str]:
-    """Without the blank cells at the end."""
-    return cells[: next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)]
-
-
-def decimal_in(cell: str) -> float:
-    """The number, with either decimal mark, or NaN."""
-    return number_in(cell.replace(",", ".").replace("−", "-"))
-
-
-def is_number(cell: str) -> bool:
-    return not isnan(decimal_in(cell))
-
-
-def is_count(cells: list[str]) -> bool:
-    return any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
-
-
-def _has_row_names(rows: list[Row], named: int) -> bool:
-    firsts = {row.cells[0] for row in rows} - {""}
-    return (
-        all(len(row.cells) == named + 1 for row in rows)
-        and any(row.cells[-1] for row in rows)
-        and len(firsts) == len(rows)
-        and (_are_quoted(rows) or all(cell.isdecimal() or not is_number(cell) for cell in firsts))
-    )
-
-
-def _are_quoted(rows: list[Row]) -> bool:
-    """As R quotes row names, even those such as 7.1 for a copy of row 7."""
-    return all(row.is_quoted and _ROW_NUMBER.fullmatch(row.cells[0]) for row in rows)
-
-
-def _with_index_names(start: Start, row: Row, may_replace: bool) -> Start:
+def _with_index_names(start: _Start, row: Row, may_replace: bool) -> _Start:
     """Under several header rows, pandas names the index in a row that is otherwise blank."""
-    header, names = start.header or [], trimmed(row.cells)
+    header, names = start.header or [], _trimmed(row.cells)
     is_free = may_replace or not any(header[: len(names)])
     if not is_free or not all(names) or len(names) > start.width / 2 or any(map(is_number, names)):
         return start
@@ -320,29 +329,25 @@ def _is_subheading(cells: list[str], below: list[list[str]]) -> bool:
     )
 
 
-def _is_title(cells: list[str], width: int) -> bool:
-    words = trimmed(cells)
-    is_short = len(cells) < width or len(words) < width / 2 or len(words) == 1
-    return is_short and sum(map(is_number, words)) <= len(words) // 2
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without the blank cells at the end."""
+    return cells[: next((n for n in range(len(cells), 0, -1) if cells[n - 1]), 0)]
 
 
-def _is_header(first: list[str], rest: list[list[str]]) -> bool:
-    named = [cell for cell in first if cell]
-    if len(named) > 3 and is_count(named):
-        return True
-    columns = [[cell for cell in column if cell.casefold() not in MISSING] for column in zip(*rest, strict=False)]
-    pairs = [(cell, below) for cell, below in zip(first, columns, strict=False) if below]
-    over_numbers = [cell for cell, below in pairs if all(map(is_number, below)) and cell.casefold() not in MISSING]
-    if over_numbers:
-        return 2 * sum(map(is_number, over_numbers)) <= len(over_numbers)
-    return bool(pairs) and all(cell.casefold() not in MISSING and cell not in below for cell, below in pairs)
+# Numbers, with decimal points or decimal commas
 
 
-_MARKED = {mark: re.compile(rf"^[-+−]?\d*[{mark}]\d+([eE][-+−]?\d+)?$", re.M) for mark in ",."}
-_NO_THOUSANDS = re.compile(r"^(?![-+−]?[1-9]\d{0,2}[.,]\d{3}$)[-+−]?\d*[.,]\d+([eE][-+−]?\d+)?$", re.M)
-_HUNDREDS = re.compile(r"^[-+−]?\d{2,3}$", re.M)
-_NUMBER = re.compile(r"[-+−]?(\d*[.,])?\d+([eE][-+−]?\d+)?")
-_PLAIN_SIGNS = str.maketrans(",−", ".-")
+def is_count(cells: list[str]) -> bool:
+    return any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
+
+
+def is_number(cell: str) -> bool:
+    return not isnan(decimal_in(cell))
+
+
+def decimal_in(cell: str) -> float:
+    """The number, with either decimal mark, or NaN."""
+    return number_in(cell.replace(",", ".").replace("−", "-"))
 
 
 def with_numbers(cells: pd.DataFrame, separator: str, verbatim: Collection[Any] = ()) -> pd.DataFrame:
@@ -384,12 +389,8 @@ def only_numbers(cells: pd.DataFrame, separator: str, remedy: str) -> Floats:
     return values
 
 
-def _with_point(cell: str) -> str:
-    return cell.translate(_PLAIN_SIGNS) if _NUMBER.fullmatch(cell) else cell
-
-
 def _parsed(column: pd.Series, text: str, has_other_signs: bool) -> NDArray[Any]:
-    """`text` is the column with a line a cell. Most columns are all numbers or blanks, and take the quick way."""
+    """`text` is the column with one line per cell. Most columns are all numbers or blanks, and take the quick way."""
     if "_" not in text and text.count("\n") == len(column) - 1:
         cells = text.translate(_PLAIN_SIGNS).split("\n") if has_other_signs else column.tolist()
         with suppress(ValueError):
@@ -397,6 +398,10 @@ def _parsed(column: pd.Series, text: str, has_other_signs: bool) -> NDArray[Any]
     column = column.map(_with_point) if has_other_signs else column
     values, is_text = as_numbers(column)
     return column.to_numpy() if is_text.any() else values
+
+
+def _with_point(cell: str) -> str:
+    return cell.translate(_PLAIN_SIGNS) if _NUMBER.fullmatch(cell) else cell
 
 
 def _first_with(mark: str, marked: dict[str, pd.Series]) -> str:

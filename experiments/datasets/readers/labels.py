@@ -15,9 +15,11 @@ from spiking.encoders.columns import (
     as_text,
     cell_text,
     column_key,
+    find_spellings,
     listed,
     loosely,
     number_in,
+    row_name,
     spelt_alike,
 )
 
@@ -45,7 +47,7 @@ def parse_labels(column: pd.Series, exact: bool = False) -> NDArray[Any]:
     for row in range(-min(_CLOSING_ROWS, len(codes)), 0):
         if counts[codes[row]] == 1 < counts.max() and column_key(spellings[codes[row]]) in _SUMMARIES:
             raise ValueError(
-                f"{_row(column, row)}, {spellings[codes[row]]!r}, sums up the others. Remove all such rows."
+                f"{row_name(column, row)}, {spellings[codes[row]]!r}, sums up the others. Remove all such rows."
             )
     if all(map(_WHOLE.fullmatch, spellings)):
         return spellings.astype(np.int64)[codes]
@@ -69,23 +71,16 @@ def as_integers(labels: NDArray[Any]) -> NDArray[Any]:
         return labels
     spellings, codes = np.unique(labels, return_inverse=True)
     numbers = _numbers(spellings)
-    if (
-        numbers is None
-        or (numbers % 1).any()
-        or abs(numbers).max(initial=0) >= 2**53
-        or any(map(_CODE.match, spellings))
-    ):
+    if numbers is None or (numbers % 1).any() or any(map(_CODE.match, spellings)):
         return labels
-    return numbers.astype(np.int64)[codes]
+    return numbers.astype(np.int64)[codes] if abs(numbers).max(initial=0) < 2**53 else labels
 
 
 def respelt(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
     """Another file's labels, as the classes spell them. A spreadsheet turns 007 into 7, and true into TRUE."""
-    exact = {cell_text(label): label for label in classes.tolist()}
-    meant = {_meaning(text): label for text, label in exact.items()}
-    loose = meant if len(meant) == len(exact) else {}
-    codes, spellings = pd.factorize(as_text(pd.Series(labels, dtype=object)))
-    return np.array([exact.get(text, loose.get(_meaning(text), text)) for text in spellings], dtype=object)[codes]
+    texts = as_text(pd.Series(labels, dtype=object))
+    found = find_spellings(texts, list(map(cell_text, classes.tolist())), _meaning)
+    return np.where(found < 0, texts, classes.astype(object)[found])
 
 
 def _meaning(text: str) -> float | str:
@@ -101,11 +96,7 @@ def _filled(column: pd.Series, what: str) -> NDArray[np.object_]:
     texts = as_text(column)
     if (missing := texts == "").any():
         row = int(missing.argmax())
-        raise ValueError(f"{_row(column, row)} has no {what} in {column.name!r} ({cell_text(column.iloc[row])!r}).")
+        raise ValueError(f"{row_name(column, row)} has no {what} in {column.name!r} ({cell_text(column.iloc[row])!r}).")
     if (longest := max(map(len, texts), default=0)) > LONGEST_LABEL:
         raise TooLargeError(f"a cell of {column.name!r} has {longest:,} characters; the limit is {LONGEST_LABEL}.")
     return texts
-
-
-def _row(column: pd.Series, row: int) -> str:
-    return f"{column.index.name or 'row'} {column.index[row]}"
