@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from PIL import Image
 from sklearn.utils import gen_batches
 
 from classifier.arrays import Floats
@@ -59,7 +60,13 @@ def resized(images: Images, size: tuple[int, ...]) -> Floats:
     """Bilinear, and averaged over the area when shrinking."""
     if images.shape[1:3] == tuple(size):
         return images.astype(np.float64)
-    return mixed(images, *(_tents(old, new) for old, new in zip(images.shape[1:3], size, strict=True)))
+    planes = np.moveaxis(images, 3, 1)
+    # One axis at a time, with the lines of all images as one tall image: a call per image is eight times slower.
+    for length in reversed(size):
+        lines = Image.fromarray(np.ascontiguousarray(planes, np.float32).reshape(-1, planes.shape[3]))
+        lines = lines.resize((length, lines.height), Image.Resampling.BILINEAR)
+        planes = np.asarray(lines).reshape(*planes.shape[:3], length).swapaxes(2, 3)
+    return np.moveaxis(planes, 1, 3).astype(np.float64, order="C")
 
 
 def mixed(images: Images, rows: Floats, columns: Floats) -> Floats:
@@ -72,11 +79,6 @@ def mixed(images: Images, rows: Floats, columns: Floats) -> Floats:
 def offsets(old: int, new: int) -> Floats:
     """From each of `new` evenly spaced centres to each of `old` pixels, in pixels."""
     return np.arange(old) + 0.5 - (np.arange(new)[:, None] + 0.5) * old / new
-
-
-def _tents(old: int, new: int) -> Floats:
-    weights = np.maximum(0, 1 - np.abs(offsets(old, new)) / max(1, old / new))
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _checked(images: Images, first: int) -> Images:
