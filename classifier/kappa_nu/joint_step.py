@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
 from classifier.arrays import Floats, Integers, compiled
 from classifier.kappa_nu.state import FeasibleState, Move
@@ -21,7 +22,6 @@ _ROUNDING = 1e-11
 _BIAS_GAIN = 100.0
 _OPTIMAL = 1e-15
 _DEPENDENT = 1e-14
-_FAST = {"reassoc", "contract"}
 
 
 def joint_steps(state: FeasibleState) -> Iterator[Move]:
@@ -158,7 +158,7 @@ class _GrowingCholesky:
         size = self._size
         if size == len(self._lower):
             self._lower = np.pad(self._lower, (0, size // 2))
-        row = _forward(self._lower, overlaps)
+        row = self._forward(overlaps) if size else overlaps
         remainder = squared_length - row @ row
         if remainder <= _DEPENDENT * squared_length:
             return False
@@ -171,27 +171,11 @@ class _GrowingCholesky:
         self._size -= 1
 
     def solve(self, right: Floats) -> Floats:
-        return _backward(self._lower, _forward(self._lower, right))
+        return dtrtrs(self._lower[: self._size].T, self._forward(right))[0]
 
-
-@compiled(fastmath=_FAST)
-def _forward(lower: Floats, right: Floats) -> Floats:
-    solution = np.empty(len(right))
-    for row in range(len(right)):
-        total = 0.0
-        for column in range(row):
-            total += lower[row, column] * solution[column]
-        solution[row] = (right[row] - total) / lower[row, row]
-    return solution
-
-
-@compiled(fastmath=_FAST)
-def _backward(lower: Floats, values: Floats) -> Floats:
-    for row in range(len(values) - 1, -1, -1):
-        value = values[row] = values[row] / lower[row, row]
-        for column in range(row):
-            values[column] -= lower[row, column] * value
-    return values
+    def _forward(self, right: Floats) -> Floats:
+        """L⁻¹·right. LAPACK reads whole rows of the buffer in place, where a square slice would be copied."""
+        return dtrtrs(self._lower[: self._size].T, right, trans=1)[0]
 
 
 @compiled()
