@@ -146,15 +146,8 @@ class AdaptiveClassifier(PrototypeClassifier):
     """A learner that remembers its calibration set, as `calibration_`, so that it can go on learning."""
 
     @abstractmethod
-    def _adapt(
-        self,
-        calibration: CalibrationSet,
-        y: Integers,
-        earlier: Earlier | None,
-        budget: Budget,
-        store: WeightStoreMaker | None,
-    ) -> Prototypes:
-        """Learn from the samples whose class index in `y` is not −1. Set nothing unless it succeeds."""
+    def _adapt(self, task: FitTask) -> Prototypes:
+        """Learn, and set the learner's own fitted attributes."""
 
     @abstractmethod
     def _budget(self) -> Budget:
@@ -170,17 +163,12 @@ class AdaptiveClassifier(PrototypeClassifier):
 
     @all_or_nothing
     def fit_in(
-        self,
-        store: WeightStoreMaker | None,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: Any = None,
-        groups: Any = None,
+        self, store: WeightStoreMaker | None, X: ArrayLike, y: ArrayLike, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """As `fit`, with the weights held and changed by a `WeightStore`, such as a spiking network."""
         calibration = self._calibration_set(X, y, sample_weight, True, groups)
         check_several_classes(calibration.labels[calibration.weights > 0])
-        return self._take(calibration, None, self._budget(), store)
+        return self._refit(calibration, None, self._budget(), store)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Add samples, and optimise from the present weights.
@@ -199,14 +187,14 @@ class AdaptiveClassifier(PrototypeClassifier):
         kept = np.delete(np.arange(count), rows.astype(np.intp))
         if not len(kept):
             raise ValueError("That would forget every sample.")
-        return self._take(self.calibration_[kept], kept, self._budget())
+        return self._refit(self.calibration_[kept], kept, self._budget())
 
     def optimise(self, *, steps: int | None = None, seconds: float | None = None) -> Self:
         """Go on optimising, within this budget or else the one that the parameters give."""
         self._check_has_samples()
         given = steps is not None or seconds is not None
         budget = Budget.starting_now(steps, seconds, ("steps", "seconds")) if given else self._budget()
-        return self._take(self.calibration_, np.arange(len(self.calibration_)), budget)
+        return self._refit(self.calibration_, np.arange(len(self.calibration_)), budget)
 
     def _check_has_samples(self) -> None:
         check_is_fitted(self, "prototypes_")
@@ -221,10 +209,10 @@ class AdaptiveClassifier(PrototypeClassifier):
     def _add(self, X: ArrayLike, y: ArrayLike, classes: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if not hasattr(self, "prototypes_"):
             first = self._calibration_set(X, y, sample_weight, True, groups)
-            return self._take(first.of_classes(classes), None, self._budget())
+            return self._refit(first.of_classes(classes), None, self._budget())
         self._check_has_samples()
         joined = self.calibration_.joined(self._calibration_set(X, y, sample_weight, False, groups))
-        return self._take(joined.of_classes(classes), np.arange(len(self.calibration_)), self._budget())
+        return self._refit(joined.of_classes(classes), np.arange(len(self.calibration_)), self._budget())
 
     def _class_indices(self, calibration: CalibrationSet) -> tuple[NDArray[Any], Integers]:
         """The classes that have some weight, and each sample's index among them; −1 for one of weight 0."""
@@ -235,19 +223,16 @@ class AdaptiveClassifier(PrototypeClassifier):
         return classes, np.where(counts, _places(classes, calibration.labels), -1)
 
     @all_or_nothing
-    def _take(
-        self,
-        calibration: CalibrationSet,
-        kept: Integers | None,
-        budget: Budget,
-        store: WeightStoreMaker | None = None,
+    def _refit(
+        self, calibration: CalibrationSet, kept: Integers | None, budget: Budget, store: WeightStoreMaker | None = None
     ) -> Self:
+        """Learn from `calibration`, whose first samples are the former rows `kept`; afresh if that is None."""
         classes, y = self._class_indices(calibration)
         earlier = None
         if kept is not None:
             former = self.prototypes_
             earlier = Earlier(Prototypes(former.weights, former.biases, _places(classes, self.prototype_labels_)), kept)
-        prototypes = self._adapt(calibration, y, earlier, budget, store)
+        prototypes = self._adapt(FitTask(calibration, y, earlier, budget, store))
         self.classes_ = classes if calibration.classes is None else calibration.classes
         self.prototypes_ = replace(prototypes, classes=np.searchsorted(self.classes_, classes)[prototypes.classes])
         self.calibration_: CalibrationSet = calibration
@@ -303,6 +288,16 @@ class CalibrationSet:
         if unknown := set(self.labels.tolist()) - set(declared.tolist()):
             raise ValueError(f"y has the label {min(unknown)!r}, which is not in classes={declared.tolist()}.")
         return replace(self, classes=declared)
+
+
+class FitTask(NamedTuple):
+    """What one call of `fit`, `partial_fit`, `forget` or `optimise` asks of a learner."""
+
+    calibration: CalibrationSet
+    y: Integers  # class indices; −1 for a sample that is to be left out
+    earlier: Earlier | None
+    budget: Budget
+    store: WeightStoreMaker | None
 
 
 class Earlier(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from classifier.arrays import Floats, Integers, row_groups
-from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, History, WeightStoreMaker
+from classifier.base import AdaptiveClassifier, Budget, FitTask, History, WeightStoreMaker
 from classifier.exceptions import TooLargeError, warn
 from classifier.kappa_nu.joint_step import joint_steps
 from classifier.kappa_nu.single_step import SCHEDULES, single_steps
@@ -98,19 +98,12 @@ class KappaNuClassifier(AdaptiveClassifier):
     def _budget(self) -> Budget:
         return Budget.starting_now(self.max_steps, self.max_seconds, ("max_steps", "max_seconds"))
 
-    def _adapt(
-        self,
-        calibration: CalibrationSet,
-        y: Integers,
-        earlier: Earlier | None,
-        budget: Budget,
-        store: WeightStoreMaker | None,
-    ) -> Prototypes:
-        X = calibration.X
-        self._check(X, y, store)
+    def _adapt(self, task: FitTask) -> Prototypes:
+        X, y = task.calibration.X, task.y
+        self._check(X, y, task.store)
         rng = random_generator(self.random_state)
         centre = (X.min(axis=0) + X.max(axis=0)) / 2  # appendix B
-        state, history = self._first_state(X, y, centre, earlier, rng, store), History("kappa", "nu")
+        state, history = self._first_state(task, centre, rng), History("kappa", "nu")
         history.record(state.prototypes, 0.0, 0.0)
 
         def edit_and_record(kappa: float, nu: float) -> None:
@@ -123,7 +116,7 @@ class KappaNuClassifier(AdaptiveClassifier):
         joint = self.step == "joint"
         steps = joint_steps(state) if joint else single_steps(state, SCHEDULES[self.schedule], self.tol, rng)
         taken = 0
-        while (take_step := next(steps, None) if y.any() else None) is not None and not budget.is_spent(taken):
+        while (take_step := next(steps, None) if y.any() else None) is not None and not task.budget.is_spent(taken):
             edit_and_record(*take_step())
             taken += 1
 
@@ -155,15 +148,8 @@ class KappaNuClassifier(AdaptiveClassifier):
         check_memory(6 * X.size + 8 * len(X) ** 2, f"The (κ, ν) rule on {len(X):,} samples of {X.shape[1]:,} inputs")
         check_no_contradiction(row_groups(X), y, np.arange(len(y)))
 
-    def _first_state(
-        self,
-        X: Floats,
-        y: Integers,
-        centre: Floats,
-        earlier: Earlier | None,
-        rng: np.random.Generator,
-        store: WeightStoreMaker | None,
-    ) -> FeasibleState:
+    def _first_state(self, task: FitTask, centre: Floats, rng: np.random.Generator) -> FeasibleState:
+        X, y, earlier, store = task.calibration.X, task.y, task.earlier, task.store
         centred = X - centre
         if earlier is not None:
             former = earlier.prototypes.take(np.flatnonzero(earlier.prototypes.classes >= 0))

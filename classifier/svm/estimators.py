@@ -17,7 +17,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 
 from classifier.arrays import Floats, Integers, chunks_of_rows, sampled_rows
-from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, WeightStoreMaker
+from classifier.base import AdaptiveClassifier, Budget, CalibrationSet, Earlier, FitTask, WeightStoreMaker
 from classifier.exceptions import NotSeparableError, TiedClassesWarning, warn
 from classifier.prototypes import Prototypes, fitted_temperature, probabilities
 from classifier.svm.active_set import HebbianTraining
@@ -133,14 +133,8 @@ class MarginClassifier(AdaptiveClassifier):
             raise ValueError(f"class_weight must hold finite numbers of at least 0, got {self.class_weight!r}.")
         return weights * by_class[y]
 
-    def _adapt(
-        self,
-        calibration: CalibrationSet,
-        y: Integers,
-        earlier: Earlier | None,
-        budget: Budget,
-        store: WeightStoreMaker | None,
-    ) -> Prototypes:
+    def _adapt(self, task: FitTask) -> Prototypes:
+        calibration, y, earlier, budget, store = task
         samples = self._distinct(calibration, y)
         C, loss, temperature = self._choice(calibration, samples, budget)
         problem = Problem(samples.X, samples.y, C * samples.weights, samples.rows, LOSSES[loss])
