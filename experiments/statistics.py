@@ -1,29 +1,64 @@
-"""How a split's test samples count: in the plain error, the balanced error, and the error of chance."""
+"""All the statistics of a study: 95% intervals, the scoring and pairing of test samples, and the test against chance.
+
+These functions know nothing of a sweep's table. Those for intervals work on numbers, arrays and series alike.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
+from scipy import stats
 
 from classifier.arrays import Floats, Integers
 
+_CHANCE_LEVEL, _DRAWS = 0.01, 999
+# Standard errors by which a gain is sure: 5% on one side.
+_SURE_GAIN = 1.645
 _DOMINANT_SHARE, _UNEQUAL_RATIO = 0.8, 5
 # A smaller class is a few stray rows, on which the answer for all others should not rest.
 _MEASURABLE_ROWS = 10
 
 
-def are_very_unequal(counts: Integers) -> bool:
-    """Whether the plain error of classes of these sizes would hardly notice one of them."""
-    rarest = counts.min(where=counts >= _MEASURABLE_ROWS, initial=counts.max())
-    return bool(counts.max() >= _DOMINANT_SHARE * counts.sum() or counts.max() >= _UNEQUAL_RATIO * rarest)
+def half_width(variance: Any, freedom: Any) -> Any:
+    """Of Student's 95% interval for an estimate of this variance."""
+    return np.sqrt(variance) * stats.t.ppf(0.975, freedom)
 
 
-def stray_classes(counts: Integers) -> NDArray[np.bool_]:
-    """Those too small to measure, beside two that are far larger. A balanced error would be mostly their luck."""
-    return (counts < _MEASURABLE_ROWS) & (_UNEQUAL_RATIO * counts <= np.sort(counts)[-2])
+def variance_of_mean(variance: Any, count: Any, test_over_train: Any = 0) -> Any:
+    """From that of the values. Folds give `test_over_train`, Nadeau and Bengio's correction for shared training."""
+    return variance * (1 / count + test_over_train)
+
+
+def mean_interval(values: pd.Series) -> pd.Series:
+    """The `mean` of independent values, and its interval from `low` to `high`."""
+    half = half_width(variance_of_mean(values.var(), values.count()), values.count() - 1)
+    return values.mean() + pd.Series({"mean": 0, "low": -half, "high": half})
+
+
+def paired_half_width(between: pd.Series, within: pd.Series, splits: pd.Series, folded: pd.Series) -> pd.Series:
+    """For mean differences in error, from the variance `between` the splits and that `within` the test samples.
+
+    The second is needed because splits share their test samples, or may all be one.
+    """
+    between = between.fillna(0)
+    # The corrected variance of folds already holds that of the test samples.
+    variance = np.maximum(between, within).where(folded, between + within)
+    freedom = ((splits - 1) * (variance / between) ** 2).fillna(np.inf)  # Welch and Satterthwaite
+    return half_width(variance, freedom.clip(upper=1e9))
+
+
+def discordance_variance(difference: Any, discordance: Any, tested: Any) -> Any:
+    """What `Scoring.variance` comes to for the plain error of independent samples."""
+    return np.maximum(discordance - difference**2, 0) / tested + 1 / tested**2
+
+
+def is_sure_gain(gain: float, variance: float) -> bool:
+    return bool(gain > _SURE_GAIN * np.sqrt(variance))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,3 +126,67 @@ class Scoring:
         parts = weights * (differences - means)
         spread = max(np.square(parts).sum(), np.square(np.bincount(self.groups, parts)).sum())
         return float(spread + weights.max() ** 2 / self.folds)
+
+
+def are_very_unequal(counts: Integers) -> bool:
+    """Whether the plain error of classes of these sizes would hardly notice one of them."""
+    rarest = counts.min(where=counts >= _MEASURABLE_ROWS, initial=counts.max())
+    return bool(counts.max() >= _DOMINANT_SHARE * counts.sum() or counts.max() >= _UNEQUAL_RATIO * rarest)
+
+
+def stray_classes(counts: Integers) -> NDArray[np.bool_]:
+    """Those too small to measure, beside two that are far larger. A balanced error would be mostly their luck."""
+    return (counts < _MEASURABLE_ROWS) & (_UNEQUAL_RATIO * counts <= np.sort(counts)[-2])
+
+
+def chance_p_value(
+    scorings: Sequence[Scoring], test_rows: Sequence[Integers], decisions: Sequence[Integers], test_share: float
+) -> float:
+    """How often decisions that know nothing of the labels would lead chance by as much: a permutation test.
+
+    The sequences have an entry for each split. `test_share` is how often a sample that can be tested is, and so is 1
+    for a separate test set. Chance is always naming the commonest class.
+
+    Each group takes the decisions of another, drawn at random among its samples. So a label that is constant within
+    groups counts once for each group, and one that varies within them once for each sample.
+    """
+    _, first, rows = np.unique(np.concatenate(test_rows), return_index=True, return_inverse=True)
+    labels, decided = np.concatenate([s.y for s in scorings]), np.concatenate(decisions)
+    weights = np.concatenate([s.weights for s in scorings]) / len(scorings)
+    observed = weights @ (decided == labels)
+    chance = weights @ np.concatenate([s.y == s.commonest for s in scorings])
+
+    # A sample that several splits test is still one sample.
+    shares = np.zeros((len(first), len(scorings[0].class_weights)))
+    np.add.at(shares, (rows, decided), 1 / np.bincount(rows)[rows])
+    groups = np.unique(np.concatenate([s.groups for s in scorings])[first], return_inverse=True)[1]
+    drawn = _accuracies(shares, labels[first], np.bincount(rows, weights).astype(float), groups)
+    null = max(chance, drawn.mean()) + np.sqrt(_inflation(scorings, test_share)) * (drawn - drawn.mean())
+    return (1 + int(np.count_nonzero(null >= observed - 1e-9))) / (1 + _DRAWS)
+
+
+def is_significant(chance_p: Any) -> Any:
+    """Whether a `chance_p_value` shows that something was learnt. A mean of equal p-values may round up."""
+    return chance_p <= _CHANCE_LEVEL + 1e-12
+
+
+def _accuracies(shares: Floats, y: Integers, weights: Floats, groups: Integers) -> Floats:
+    """Under each of the permutations. `shares` is how often each sample was given each class."""
+    members, sizes, rng = np.argsort(groups, kind="stable"), np.bincount(groups), np.random.default_rng(0)
+    starts, drawn = sizes.cumsum() - sizes, np.empty(_DRAWS)
+    for draw in range(_DRAWS):
+        others = rng.permutation(len(sizes))[groups]
+        drawn[draw] = weights @ shares[members[starts[others] + (rng.random(len(y)) * sizes[others]).astype(int)], y]
+    return drawn
+
+
+def _inflation(scorings: Sequence[Scoring], test_share: float) -> float:
+    """How much more the accuracy varies than permuting the decisions shows.
+
+    Two samples that are alike by luck count twice if each is tested after learning from the other. That holds for
+    all pairs in a cross-validation, for none with a separate test set, and for some in random splits.
+    """
+    if scorings[0].folds > 1:
+        return 2.0
+    swapped = (len(scorings) - 1) * test_share * (1 - test_share)
+    return 1 + swapped / (1 + swapped)

@@ -13,10 +13,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
-from scipy import stats
 
 from experiments.generalisation import DELTA, Condition, measure_gaps
 from experiments.reproductions import Report
+from experiments.statistics import mean_interval
 
 SEEDS, N_TEST = 10, 4000
 # A change in the gap counts only beyond a tenth of the most that random labels can give.
@@ -88,18 +88,12 @@ def measure(seeds: Iterable[int], n_test: int = N_TEST) -> pd.DataFrame:
     )
 
 
-def _interval(values: pd.Series) -> pd.Series:
-    """The mean over independent seeds, with Student's 95% interval."""
-    half_width = values.sem() * stats.t.ppf(0.975, len(values) - 1)
-    return values.mean() + pd.Series({"mean": 0, "low": -half_width, "high": half_width})
-
-
 def effects(results: pd.DataFrame) -> pd.DataFrame:
     """How much the gap changes from each series' first level to its last, seed by seed."""
     rows = []
     for (task, series, factor), runs in results.groupby(["task", "series", "factor"], sort=False):
         gaps = runs.pivot(index="seed", columns="level", values="gap")
-        change = _interval(gaps.iloc[:, -1] - gaps.iloc[:, 0])
+        change = mean_interval(gaps.iloc[:, -1] - gaps.iloc[:, 0])
         rows.append({"task": task, "series": series, "factor": factor, **change, "effect": _effect(change)})
     return pd.DataFrame(rows)
 
@@ -138,7 +132,7 @@ def plot_factor(
         ax = plt.subplots(layout="constrained")[1]
     curves = results[results["factor"] == factor].groupby("series", sort=False)
     for (name, runs), (colour, marker) in zip(curves, _STYLES, strict=False):
-        curve = runs.groupby("level")[column].apply(_interval).unstack()
+        curve = runs.groupby("level")[column].apply(mean_interval).unstack()
         ax.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
         label = name.partition(", at ")[2].replace("sigma", "σ")
         ax.plot(curve["mean"], color=colour, marker=marker, markersize=4, linewidth=1, linestyle=linestyle, label=label)
@@ -192,12 +186,12 @@ def _levels_table(results: pd.DataFrame) -> str:
     random = cells("random")
     table = pd.DataFrame(
         {
-            "gap": random["gap"].agg(lambda gaps: _percent(_interval(gaps))),
+            "gap": random["gap"].agg(lambda gaps: _percent(mean_interval(gaps))),
             "d nominal": random["vc_nominal"].first(),
             "d measured": random["vc_measured"].mean(),
             "nominal risk": 100 * random["risk_nominal"].mean(),
             "guarantee": 100 * random["risk_guaranteed"].mean(),
-            "teacher gap": cells("teacher")["gap"].agg(lambda gaps: _percent(_interval(gaps))),
+            "teacher gap": cells("teacher")["gap"].agg(lambda gaps: _percent(mean_interval(gaps))),
             "its error": 100 * cells("teacher")["test_error"].mean(),
             "its guarantee": 100 * cells("teacher")["risk_guaranteed"].mean(),
         }

@@ -19,12 +19,12 @@ from matplotlib.axes import Axes
 from classifier.svm.selection import NOTABLE_SHARE
 from experiments import defaults
 from experiments.output import csv_text, write_figure, write_text
+from experiments.statistics import is_significant, is_sure_gain
 from experiments.sweeps.cells import UNDECIDED, calibrate, network_with
 from experiments.sweeps.figures import plot_heat_maps, plot_sweep
 from experiments.sweeps.folder import RunFolder
 from experiments.sweeps.plan import Plan
 from experiments.sweeps.results import (
-    CHANCE_LEVEL,
     as_judged,
     coarsest_tau,
     conditions,
@@ -38,8 +38,6 @@ from experiments.sweeps.results import (
 from experiments.sweeps.series import Row, Series
 
 _MOST_BLOCKS, _MOST_NOTES = 24, 3
-# Standard errors by which more rows must have helped: 5% on one side.
-_SURE_GAIN = 1.645
 
 
 class Block(NamedTuple):
@@ -117,7 +115,7 @@ def _baselines(optima: pd.DataFrame, answer: pd.Series) -> Iterator[str]:
     optimum, chance = (_both_errors(optima, name) for name in ("error", "chance_error"))
     yield f"Unquantised optimum: {optimum}. Always naming the commonest class: {chance}."
     if pd.notna(answer["beats_chance"]) and not answer["beats_chance"]:
-        how = "surely" if answer["chance_p"] > CHANCE_LEVEL + 1e-12 else "by more than the tolerance"
+        how = "by more than the tolerance" if is_significant(answer["chance_p"]) else "surely"
         yield f"The optimum does not beat chance {how} (p = {answer['chance_p']:.2g}), so there is no coarsest tau."
 
 
@@ -129,7 +127,7 @@ def _both_errors(optima: pd.DataFrame, name: str) -> str:
 def _more_rows(optima: pd.DataFrame, tolerance: float) -> Iterator[str]:
     """The splits share their test samples, so their mean is taken to be no surer than one of them."""
     count, gain, variance = optima[["more_rows", "more_rows_gain", "more_rows_variance"]].astype(float).mean()
-    if gain > max(tolerance, _SURE_GAIN * np.sqrt(variance)):
+    if gain > tolerance and is_sure_gain(gain, variance):
         yield (
             f"More rows would have helped: with {count:,.0f} calibration samples, the optimum's error was "
             f"{100 * gain:.1f} points lower. See --train-size and --folds."

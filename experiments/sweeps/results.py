@@ -1,4 +1,7 @@
-"""A sweep's table, and what follows from it."""
+"""A sweep's table, and what follows from it: means, paired differences and the coarsest τ.
+
+The table's further axes are its columns between `window_ms` and `seed`, so one read back from results.csv serves too.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +12,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from classifier.svm.selection import NOTABLE_SHARE
 from experiments import defaults
+from experiments.statistics import discordance_variance, half_width, is_significant, paired_half_width, variance_of_mean
 
 _NAMES = ("data", "code", "learner", "sigma", "tau_ms", "window_ms")
 _MEASURES = (
@@ -27,61 +30,18 @@ _MEASURES = (
     "fit_seconds", "test_seconds", "reason",
 )  # fmt: skip
 _COUNTS = ("prototypes", "vc_measured", "vc_nominal", "n_inputs", "more_rows", "extreme_values")
+_SPLIT = ["seed", "fold"]
+_INTERVAL = ["difference", "low", "high"]
 
 
 def results_table(rows: Sequence[dict[str, Any]], axes: Sequence[str], learners: Sequence[str]) -> pd.DataFrame:
+    """The rows under the columns of results.csv."""
     others = [f"_{name}" for name in learners if len(learners) > 1]
     pairs = [kind + suffix for kind in ("discordance", "paired_variance") for suffix in ("", *others)]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys([*_NAMES, *axes, *_MEASURES, *pairs])))
     # As an axis, `loss` holds what was asked for, which may be "auto".
     table = table if "loss" in axes else table.drop(columns="loss_used")
     return table.astype(dict.fromkeys(_COUNTS, "Int64"))
-
-
-def varied_axes(results: pd.DataFrame) -> list[str]:
-    """The axes, other than data, code, learner and τ, that have several values."""
-    return [name for name in results.loc[:, "window_ms":"seed"].columns[:-1] if results[name].nunique() > 1]
-
-
-def conditions(results: pd.DataFrame) -> list[str]:
-    """The columns whose values, with a learner, name one curve along τ."""
-    if results["data"].isna().any():
-        raise ValueError('A data set\'s name is missing. Read the table with converters={"data": str}.')
-    return ["data", "code", *varied_axes(results)]
-
-
-def is_balanced(results: pd.DataFrame) -> pd.Series:
-    """For each row, whether its answer rests on the balanced error. The tables of version 0.1.0 have no such column."""
-    return results.get("balanced", pd.Series(False, results.index)).astype(bool)
-
-
-def main_error(results: pd.DataFrame) -> str:
-    """The column that a figure of these rows shows first."""
-    return "balanced_error" if is_balanced(results).any() else "error"
-
-
-def as_judged(results: pd.DataFrame) -> pd.DataFrame:
-    """The rows, with `error` and `chance_error` of the kind on which their answer rests."""
-    if not (balanced := is_balanced(results)).any():
-        return results.assign(balanced=False)
-    return results.assign(
-        **{name: results[name].mask(balanced, results[f"balanced_{name}"]) for name in ("error", "chance_error")}
-    )
-
-
-def split_count(results: pd.DataFrame) -> int:
-    return len(results[["seed", "fold"]].drop_duplicates())
-
-
-def shown(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def described(row: Any, names: Sequence[str]) -> list[str]:
-    """A few words for each of these columns of a row."""
-    forms = {"data": "{}", "code": "{} code", "learner": "{}", "sigma": "σ = {}", "tau_ms": "τ = {} ms"}
-    forms["window_ms"] = "T = {} ms"
-    return [forms.get(name, f"{name} = {{}}").format(shown(row[name])) for name in names]
 
 
 def summarise(results: pd.DataFrame, measure: str = "error") -> pd.DataFrame:
@@ -94,32 +54,10 @@ def summarise(results: pd.DataFrame, measure: str = "error") -> pd.DataFrame:
     if measure not in results:
         raise ValueError(f"The results have no column {measure!r}.")
     scale, unscale = (np.log, np.exp) if measure == "objective_ratio" else (np.positive, np.positive)
-    cells = over_splits(results, scale(results[measure].astype(float)), [*conditions(results), "learner"])
-    half_width = np.sqrt(cells["variance"]) * stats.t.ppf(0.975, cells["splits"] - 1)
-    interval = {"mean": cells["mean"], "low": cells["mean"] - half_width, "high": cells["mean"] + half_width}
+    cells = _over_splits(results, scale(results[measure].astype(float)), [*conditions(results), "learner"])
+    mean, half = cells["mean"], half_width(cells["variance"], cells["splits"] - 1)
+    interval = {"mean": mean, "low": mean - half, "high": mean + half}
     return pd.DataFrame(interval).apply(unscale).join(cells[["splits", "lossless"]]).reset_index()
-
-
-def over_splits(rows: pd.DataFrame, values: pd.Series, keys: list[str]) -> pd.DataFrame:
-    """For each τ and value of `keys`: the mean, its `variance`, and how many samples one seed has `tested`."""
-    cells = rows.assign(value=values).groupby([*keys, "sigma", "tau_ms"], sort=False)
-    table = cells.agg(
-        mean=("value", "mean"), spread=("value", "var"), splits=("value", "count"), size=("value", "size"),
-        lossless=("lossless", "all"), seeds=("seed", "nunique"), n_train=("n_train", "sum"), n_test=("n_test", "sum"),
-    )  # fmt: skip
-    folded = table["size"] > table["seeds"]
-    return table[["splits", "lossless"]].assign(
-        mean=table["mean"].where(table["splits"] == table["size"]),
-        variance=table["spread"] * (1 / table["splits"] + folded * table["n_test"] / table["n_train"]),
-        tested=table["n_test"] / table["seeds"],
-        folded=folded,
-        folds=table["size"] / table["seeds"],
-    )
-
-
-_SPLIT = ["seed", "fold"]
-_INTERVAL = ["difference", "low", "high"]
-CHANCE_LEVEL = 0.01
 
 
 def paired_differences(results: pd.DataFrame) -> pd.DataFrame:
@@ -139,30 +77,6 @@ def paired_differences(results: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)[columns] if tables else pd.DataFrame(columns=columns)
 
 
-def excess_errors(results: pd.DataFrame) -> pd.DataFrame:
-    """Each learner's error less the unquantised optimum's on the same splits, as in `paired_differences`."""
-    keys, quantised, results = conditions(results), np.isfinite(results["sigma"]), as_judged(results)
-    if quantised.all():
-        raise ValueError("These rows lack the unquantised optimum, whose sigma is inf.")
-    optimum = results.loc[~quantised, [*keys, *_SPLIT, "error", "train_near_ties"]]
-    pairs = results[quantised].merge(optimum, "left", [*keys, *_SPLIT], suffixes=("", "_other"), validate="m:1")
-    return _differences(pairs, "", [*keys, "learner"])
-
-
-def against_chance(results: pd.DataFrame, tolerance: float) -> pd.DataFrame:
-    """For each condition: the unquantised optimum's error, that of chance, and whether it `beats_chance`.
-
-    It must do so surely, and by more than the tolerance, within which a network that learns nothing would else stay.
-    """
-    keys, names = conditions(results), ["error", "chance_error", "chance_p"]
-    rows = as_judged(results)[np.isinf(results["sigma"])].reindex(columns=[*keys, *names])
-    table = rows.groupby(keys, sort=False).mean().rename(columns={"error": "optimum_error"})
-    # A mean of equal p-values may round up.
-    is_sure = table["chance_p"] <= CHANCE_LEVEL + 1e-12
-    beats = is_sure & (table["chance_error"] - table["optimum_error"] > tolerance)
-    return table.assign(beats_chance=beats.astype("boolean").mask(table["chance_p"].isna())).reset_index()
-
-
 def coarsest_tau(results: pd.DataFrame, tolerance: float = defaults.TOLERANCE) -> pd.DataFrame:
     """For each curve, the coarsest τ up to which the error stays within `tolerance` of the unquantised optimum's.
 
@@ -175,7 +89,7 @@ def coarsest_tau(results: pd.DataFrame, tolerance: float = defaults.TOLERANCE) -
     """
     check_tolerance(tolerance)
     keys, answers = [*conditions(results), "learner"], []
-    excess = excess_errors(results).merge(against_chance(results, tolerance), "left", conditions(results))
+    excess = _excess_errors(results).merge(_against_chance(results, tolerance), "left", conditions(results))
     for _, curve in excess.groupby(keys, sort=False):
         curve = curve.sort_values("tau_ms")
         has_answer = curve["beats_chance"].all(skipna=True)
@@ -205,20 +119,101 @@ def check_tolerance(tolerance: float) -> None:
         raise ValueError(f"tolerance is a fraction from 0 to below 1, such as 0.01 for one point; got {tolerance!r}.")
 
 
+def _excess_errors(results: pd.DataFrame) -> pd.DataFrame:
+    """Each learner's error less the unquantised optimum's on the same splits, as in `paired_differences`."""
+    keys, quantised, results = conditions(results), np.isfinite(results["sigma"]), as_judged(results)
+    if quantised.all():
+        raise ValueError("These rows lack the unquantised optimum, whose sigma is inf.")
+    optimum = results.loc[~quantised, [*keys, *_SPLIT, "error", "train_near_ties"]]
+    pairs = results[quantised].merge(optimum, "left", [*keys, *_SPLIT], suffixes=("", "_other"), validate="m:1")
+    return _differences(pairs, "", [*keys, "learner"])
+
+
+def _against_chance(results: pd.DataFrame, tolerance: float) -> pd.DataFrame:
+    """For each condition: the unquantised optimum's error, that of chance, and whether it `beats_chance`.
+
+    It must do so surely, and by more than the tolerance, within which a network that learns nothing would else stay.
+    """
+    keys, names = conditions(results), ["error", "chance_error", "chance_p"]
+    rows = as_judged(results)[np.isinf(results["sigma"])].reindex(columns=[*keys, *names])
+    table = rows.groupby(keys, sort=False).mean().rename(columns={"error": "optimum_error"})
+    beats = is_significant(table["chance_p"]) & (table["chance_error"] - table["optimum_error"] > tolerance)
+    return table.assign(beats_chance=beats.astype("boolean").mask(table["chance_p"].isna())).reset_index()
+
+
 def _differences(pairs: pd.DataFrame, suffix: str, keys: list[str]) -> pd.DataFrame:
-    cells = over_splits(pairs, pairs["error"] - pairs["error_other"], keys)
-    mean, between = cells["mean"], cells["variance"].fillna(0)
-    # Splits share their test samples, or may all be one.
+    cells = _over_splits(pairs, pairs["error"] - pairs["error_other"], keys)
+    mean = cells["mean"]
     if f"paired_variance{suffix}" in pairs:
-        within = over_splits(pairs, pairs[f"paired_variance{suffix}"], keys)["mean"] * cells["folds"]
+        within = _over_splits(pairs, pairs[f"paired_variance{suffix}"], keys)["mean"] * cells["folds"]
     else:  # A table of version 0.1.0, which knows only the plain error and no groups.
-        discordance, tested = over_splits(pairs, pairs[f"discordance{suffix}"], keys)["mean"], cells["tested"]
-        within = (discordance - mean**2).clip(lower=0) / tested + 1 / tested**2
-    # The corrected variance of folds already holds that of the test samples.
-    variance = np.maximum(between, within).where(cells["folded"], between + within)
-    freedom = ((cells["splits"] - 1) * (variance / between) ** 2).fillna(np.inf)  # Welch and Satterthwaite
-    half_width = np.sqrt(variance) * stats.t.ppf(0.975, freedom.clip(upper=1e9))
+        discordance = _over_splits(pairs, pairs[f"discordance{suffix}"], keys)["mean"]
+        within = discordance_variance(mean, discordance, cells["tested"])
+    half = paired_half_width(cells["variance"], within, cells["splits"], cells["folded"])
     tied = (pairs[["train_near_ties", "train_near_ties_other"]] > NOTABLE_SHARE).any(axis=1)
-    cells["near_ties"] = over_splits(pairs, tied.astype(float), keys)["mean"] > 0
-    cells["balanced"] = over_splits(pairs, pairs["balanced"].astype(float), keys)["mean"] > 0
-    return cells.assign(difference=mean, low=mean - half_width, high=mean + half_width).reset_index()
+    cells["near_ties"] = _over_splits(pairs, tied.astype(float), keys)["mean"] > 0
+    cells["balanced"] = _over_splits(pairs, pairs["balanced"].astype(float), keys)["mean"] > 0
+    return cells.assign(difference=mean, low=mean - half, high=mean + half).reset_index()
+
+
+def _over_splits(rows: pd.DataFrame, values: pd.Series, keys: list[str]) -> pd.DataFrame:
+    """For each τ and value of `keys`: the mean, its `variance`, and how many samples one seed has `tested`."""
+    cells = rows.assign(value=values).groupby([*keys, "sigma", "tau_ms"], sort=False)
+    table = cells.agg(
+        mean=("value", "mean"), spread=("value", "var"), splits=("value", "count"), size=("value", "size"),
+        lossless=("lossless", "all"), seeds=("seed", "nunique"), n_train=("n_train", "sum"), n_test=("n_test", "sum"),
+    )  # fmt: skip
+    folded = table["size"] > table["seeds"]
+    return table[["splits", "lossless"]].assign(
+        mean=table["mean"].where(table["splits"] == table["size"]),
+        variance=variance_of_mean(table["spread"], table["splits"], folded * table["n_test"] / table["n_train"]),
+        tested=table["n_test"] / table["seeds"],
+        folded=folded,
+        folds=table["size"] / table["seeds"],
+    )
+
+
+def conditions(results: pd.DataFrame) -> list[str]:
+    """The columns whose values, with a learner, name one curve along τ."""
+    if results["data"].isna().any():
+        raise ValueError('A data set\'s name is missing. Read the table with converters={"data": str}.')
+    return ["data", "code", *varied_axes(results)]
+
+
+def varied_axes(results: pd.DataFrame) -> list[str]:
+    """The axes, other than data, code, learner and τ, that have several values."""
+    return [name for name in results.loc[:, "window_ms":"seed"].columns[:-1] if results[name].nunique() > 1]
+
+
+def split_count(results: pd.DataFrame) -> int:
+    return len(results[["seed", "fold"]].drop_duplicates())
+
+
+def main_error(results: pd.DataFrame) -> str:
+    """The column that a figure of these rows shows first."""
+    return "balanced_error" if _is_balanced(results).any() else "error"
+
+
+def as_judged(results: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with `error` and `chance_error` of the kind on which their answer rests."""
+    if not (balanced := _is_balanced(results)).any():
+        return results.assign(balanced=False)
+    return results.assign(
+        **{name: results[name].mask(balanced, results[f"balanced_{name}"]) for name in ("error", "chance_error")}
+    )
+
+
+def _is_balanced(results: pd.DataFrame) -> pd.Series:
+    """For each row, whether its answer rests on the balanced error. The tables of version 0.1.0 have no such column."""
+    return results.get("balanced", pd.Series(False, results.index)).astype(bool)
+
+
+def described(row: Any, names: Sequence[str]) -> list[str]:
+    """A few words for each of these columns of a row."""
+    forms = {"data": "{}", "code": "{} code", "learner": "{}", "sigma": "σ = {}", "tau_ms": "τ = {} ms"}
+    forms["window_ms"] = "T = {} ms"
+    return [forms.get(name, f"{name} = {{}}").format(shown(row[name])) for name in names]
+
+
+def shown(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -35,7 +35,7 @@ class Samples:
     scoring: Scoring
     train_rows: Integers
     test_rows: Integers  # in the data set, or in its own test set
-    has_own_test_set: bool
+    test_share: float  # of the samples that can be tested: all, in a separate test set
     leaves_rows_unused: bool  # by the default size, and not by the user's choice
 
     @classmethod
@@ -73,7 +73,7 @@ class Samples:
                 scoring=scoring,
                 train_rows=partition.train,
                 test_rows=tested[fold],
-                has_own_test_set=apart,
+                test_share=1 if apart else len(split.y_test) / (len(split.y_test) + len(split.y_train)),
                 leaves_rows_unused=leaves_rows_unused,
             )
 
@@ -141,6 +141,8 @@ class Recipe:
 
 
 class Series(NamedTuple):
+    """One split under one recipe: the cells along τ."""
+
     samples: Samples
     recipe: Recipe
     taus_ms: list[float]

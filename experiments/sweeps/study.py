@@ -16,16 +16,16 @@ from brian2 import prefs
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from classifier.arrays import Floats, Integers
 from experiments import defaults
 from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
+from experiments.statistics import chance_p_value
 from experiments.sweeps.cells import Reference, measure_quantised, measure_unquantised
 from experiments.sweeps.folder import NumberedFolder, RunFolder, run_record, versions
 from experiments.sweeps.plan import Plan, as_list, make_plan
 from experiments.sweeps.report import SweepResults, cell_notes, write_files
 from experiments.sweeps.results import check_tolerance, results_table
-from experiments.sweeps.series import Row, Samples, Series
+from experiments.sweeps.series import Row, Series
 from experiments.sweeps.workers import Runner, Task, in_this_process, on_cluster, on_cores
 from spiking import LatencyCode
 from spiking.timing import count_bins
@@ -203,11 +203,12 @@ def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]
     for number, series in enumerate(plan.series):
         curves.setdefault(series.curve, []).append(number)
     by_reference: dict[int, float] = {}
-    for numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.values():
-        splits = [plan.series[number] for number in numbers]
+    for ideal, numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.items():
+        splits = [plan.series[number].samples for number in numbers]
         decisions = [done[_cell(number, 0.0)][0].get("decisions", []) for number in numbers]
-        p = chance_p_value([series.samples for series in splits], decisions) if all(decisions) else np.nan
-        by_reference[splits[0].ideal] = p
+        scorings, rows = [split.scoring for split in splits], [split.test_rows for split in splits]
+        share = float(np.mean([split.test_share for split in splits]))
+        by_reference[ideal] = chance_p_value(scorings, rows, decisions, share) if all(decisions) else np.nan
     return {curve: by_reference[plan.series[curve].ideal] for curve in curves}
 
 
@@ -230,52 +231,3 @@ def _blocks(series: Series) -> list[list[float]]:
     )
     size = _TAUS_IN_A_BLOCK if shares else 1
     return [taus[start : start + size] for start in range(0, len(taus), size)]
-
-
-_DRAWS = 999
-
-
-def chance_p_value(splits: Sequence[Samples], decisions: Sequence[Integers]) -> float:
-    """How often decisions that know nothing of the labels would lead chance by as much as these.
-
-    Each group takes the decisions of another, drawn at random among its samples. So a label that is constant within
-    groups counts once for each group, and one that varies within them once for each sample.
-    """
-    _, first, rows = np.unique(np.concatenate([s.test_rows for s in splits]), return_index=True, return_inverse=True)
-    labels, decided = np.concatenate([s.scoring.y for s in splits]), np.concatenate(decisions)
-    weights = np.concatenate([s.scoring.weights for s in splits]) / len(splits)
-    observed = weights @ (decided == labels)
-    chance = weights @ np.concatenate([s.scoring.y == s.scoring.commonest for s in splits])
-
-    # A sample that several splits test is still one sample.
-    shares = np.zeros((len(first), len(splits[0].classes)))
-    np.add.at(shares, (rows, decided), 1 / np.bincount(rows)[rows])
-    groups = np.unique(np.concatenate([s.scoring.groups for s in splits])[first], return_inverse=True)[1]
-    drawn = _accuracies(shares, labels[first], np.bincount(rows, weights).astype(float), groups)
-    null = max(chance, drawn.mean()) + np.sqrt(_inflation(splits)) * (drawn - drawn.mean())
-    return (1 + int(np.count_nonzero(null >= observed - 1e-9))) / (1 + _DRAWS)
-
-
-def _accuracies(shares: Floats, y: Integers, weights: Floats, groups: Integers) -> Floats:
-    """Under each of the permutations. `shares` is how often each sample was given each class."""
-    members, sizes, rng = np.argsort(groups, kind="stable"), np.bincount(groups), np.random.default_rng(0)
-    starts, drawn = sizes.cumsum() - sizes, np.empty(_DRAWS)
-    for draw in range(_DRAWS):
-        others = rng.permutation(len(sizes))[groups]
-        drawn[draw] = weights @ shares[members[starts[others] + (rng.random(len(y)) * sizes[others]).astype(int)], y]
-    return drawn
-
-
-def _inflation(splits: Sequence[Samples]) -> float:
-    """How much more the accuracy varies than permuting the decisions shows.
-
-    Two samples that are alike by luck count twice if each is tested after learning from the other. That holds for
-    all pairs in a cross-validation, for none with a separate test set, and for some in random splits.
-    """
-    if splits[0].scoring.folds > 1:
-        return 2.0
-    if splits[0].has_own_test_set:
-        return 1.0
-    tested = np.mean([len(s.split.y_test) / (len(s.split.y_test) + len(s.split.y_train)) for s in splits])
-    swapped = (len(splits) - 1) * tested * (1 - tested)
-    return float(1 + swapped / (1 + swapped))
