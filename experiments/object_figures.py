@@ -4,25 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats
+from spiking.plotting.style import BLUE, VERMILION, axes_or_new, draw_frontiers, draw_mosaic, log_x_axis, plane_grid
 
-_STYLES: tuple[dict[str, Any], ...] = ({"color": "#0072B2", "marker": "o"}, {"color": "#D55E00", "marker": "^"})
+_STYLES: tuple[dict[str, Any], ...] = ({"color": BLUE, "marker": "o"}, {"color": VERMILION, "marker": "^"})
 
 
 def plot_frontier(model: Any, points: Floats, y: NDArray[Any], *, ax: Axes | None = None) -> Axes:
     """Two classes of points in the plane, the frontier of a model fitted to them, and its support objects ringed."""
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     pad = 0.05 * np.ptp(points, axis=0)
-    across, up = np.meshgrid(*np.linspace(points.min(axis=0) - pad, points.max(axis=0) + pad, 300).T)
-    second = model.predict(np.column_stack([across.ravel(), up.ravel()])) == model.classes_[1]
-    ax.contour(across, up, second.reshape(across.shape), [0.5], colors="black", linewidths=1)
+    grid = plane_grid(points.min(axis=0) - pad, points.max(axis=0) + pad, 300)
+    draw_frontiers(ax, grid, model.predict(grid), colors="black", linewidths=1)
     for label, style in zip(model.classes_, _STYLES, strict=True):
         ax.scatter(points[y == label, 0], points[y == label, 1], s=14, **style)
     ax.scatter(
@@ -34,25 +32,18 @@ def plot_frontier(model: Any, points: Floats, y: NDArray[Any], *, ax: Axes | Non
 
 def plot_sensitivity(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Test error against the `value` of one `parameter`, with a curve for each of two `classes`."""
-    ax = ax or plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     for (classes, rows), style in zip(table.groupby("classes", sort=False), _STYLES, strict=True):
         ax.errorbar(rows["value"], 100 * rows["error"], 100 * rows["error_sem"], label=classes, linewidth=1, **style)
-    values = table["value"].unique()
-    ax.set(xscale="log", xlabel=table["parameter"].iloc[0], ylabel="Test error (%), with its standard error")
-    ax.set_xticks(values, [f"{value:g}" for value in values])
-    ax.xaxis.set_minor_locator(NullLocator())
+    log_x_axis(ax, table["value"].unique())
+    ax.set(xlabel=table["parameter"].iloc[0], ylabel="Test error (%), with its standard error")
     ax.set_ylim(bottom=0)
     ax.legend(frameon=False)
     return ax
 
 
 def plot_images(images: Any, *, columns: int = 20, ax: Axes | None = None) -> Axes:
-    """Images of one shape, such as a model's `support_objects_`, in rows from the top left."""
+    """Images of one shape, such as a model's `support_objects_`, in rows from the top left. High values are dark."""
     stack = np.asarray(images, dtype=float)
-    columns = min(columns, len(stack))
-    tiles = np.pad(stack, ((0, -len(stack) % columns), (1, 1), (1, 1)))
-    sheet = np.vstack([np.hstack(row) for row in tiles.reshape(-1, columns, *tiles.shape[1:])])
-    ax = ax or plt.subplots(figsize=(8, 0.4 + 8 * sheet.shape[0] / sheet.shape[1]), layout="constrained")[1]
-    ax.imshow(sheet, cmap="gray_r", interpolation="nearest")
-    ax.set_axis_off()
-    return ax
+    low, high = min(0, stack.min()), max(0, stack.max())
+    return draw_mosaic((high - stack[..., None]) / (high - low or 1), columns, ax=ax)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -18,9 +17,9 @@ from classifier.arrays import Floats, Integers
 from classifier.diagnostics import predict_or_abstain
 from classifier.neighbors import prototypes_from_weights
 from experiments.plane.models import CLASSES, SIDE, size_and_yg
+from spiking.plotting.style import BLUE, GREEN, ORANGE, axes_or_new, draw_frontiers, file_figure, plane_grid
 
-# Okabe and Ito's colours; the markers tell the classes apart in grey too.
-_COLOURS = np.array([to_rgb(colour) for colour in ("#0072B2", "#E69F00", "#009E73")])
+_COLOURS = np.array([to_rgb(colour) for colour in (BLUE, ORANGE, GREEN)])
 _MARKERS = "os^"
 _DECIDED_TINT, _ABSTAINED_TINT = 0.3, 0.1
 _GRID = 240
@@ -28,7 +27,7 @@ _GRID = 240
 
 def new_figure() -> Figure:
     """Four empty panels and their legend, unknown to pyplot."""
-    figure = Figure(figsize=(7.2, 8.2), layout="constrained")
+    figure = file_figure((7.2, 8.2))
     figure.subplots(2, 2)
     marks = [(f"Class {name}", _MARKERS[k], _COLOURS[k], 5) for k, name in enumerate(CLASSES)]
     marks += [("Prototype, if on the canvas", "*", "white", 12), ("Support vector", "o", "none", 10)]
@@ -56,8 +55,7 @@ def plot_frontiers(model: Pipeline, X: Floats, y: Integers, *, ax: Axes | None =
 
     The prototypes of a polynomial model have a coordinate for each monomial; those of x and y are drawn.
     """
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     _draw_regions(ax, model)
     for index, (colour, marker) in enumerate(zip(_COLOURS, _MARKERS, strict=True)):
         _mark(ax, X[y == index], s=22, color=colour, marker=marker, edgecolors="k", linewidths=0.4, zorder=3)
@@ -78,8 +76,7 @@ def _mark(ax: Axes, points: Floats, **style: Any) -> None:
 
 
 def _draw_regions(ax: Axes, model: Pipeline) -> None:
-    ticks = (np.arange(_GRID) + 0.5) * SIDE / _GRID
-    grid = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
+    grid = plane_grid((0, 0), (SIDE, SIDE), _GRID)
     if isinstance(model[-1], SVC):
         labels, abstained = model.predict(grid), np.zeros(len(grid), dtype=bool)
     else:
@@ -87,5 +84,4 @@ def _draw_regions(ax: Axes, model: Pipeline) -> None:
     tint = np.where(abstained, _ABSTAINED_TINT, _DECIDED_TINT)[:, None]
     image = 1 - tint * (1 - _COLOURS[labels])
     ax.imshow(image.reshape(_GRID, _GRID, 3), origin="lower", extent=(0, SIDE, 0, SIDE))
-    for label in np.unique(labels):
-        ax.contour(ticks, ticks, (labels == label).reshape(_GRID, _GRID), [0.5], colors="0.2", linewidths=0.7)
+    draw_frontiers(ax, grid, labels, colors="0.2", linewidths=0.7)

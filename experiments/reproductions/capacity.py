@@ -7,16 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 
 from experiments.generalisation import DELTA, Condition, measure_gaps
 from experiments.reproductions import Report
 from experiments.statistics import mean_interval
+from spiking.plotting.style import BLUE, GREEN, ORANGE, axes_or_new, despine, file_figure, log_x_axis
 
 SEEDS, N_TEST = 10, 4000
 # A change in the gap counts only beyond a tenth of the most that random labels can give.
@@ -65,7 +65,7 @@ _AXES = {
     "synapses": "Synapses kept",
     "samples": "M (training samples)",
 }
-_STYLES = (("#0072B2", "o"), ("#E69F00", "s"), ("#009E73", "^"))
+_STYLES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"))
 
 
 def run(data: Path | None) -> Report:
@@ -128,18 +128,16 @@ def plot_factor(
     """One column against one factor, with 95% intervals over the seeds, for the rows of one task."""
     if results["task"].nunique() != 1 or factor not in set(results["factor"]):
         raise ValueError(f"plot_factor needs the rows of one task, and a factor among {', '.join(LEVELS)}.")
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     curves = results[results["factor"] == factor].groupby("series", sort=False)
     for (name, runs), (colour, marker) in zip(curves, _STYLES, strict=False):
         curve = runs.groupby("level")[column].apply(mean_interval).unstack()
         ax.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.2, linewidth=0)
         label = name.partition(", at ")[2].replace("sigma", "σ")
         ax.plot(curve["mean"], color=colour, marker=marker, markersize=4, linewidth=1, linestyle=linestyle, label=label)
-    ax.set(xscale="log", xlabel=_AXES[factor], ylabel=column)
-    ax.set_xticks(LEVELS[factor], map(str, LEVELS[factor]))
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.spines[["top", "right"]].set_visible(False)
+    log_x_axis(ax, LEVELS[factor])
+    ax.set(xlabel=_AXES[factor], ylabel=column)
+    despine(ax)
     return ax
 
 
@@ -152,10 +150,9 @@ def _figure(results: pd.DataFrame) -> Figure:
         ("random", "risk_nominal", "Eq. 3, nominal d\nrandom labels"),
         ("teacher", "risk_guaranteed", "Eq. 3, d = n + 1\nteacher's labels"),
     )
-    with plt.rc_context({"font.size": 8}):
-        figure, grid = plt.subplots(
-            len(rows), len(LEVELS), figsize=(9.5, 10), sharex="col", sharey="row", layout="constrained"
-        )
+    with rc_context({"font.size": 8}):
+        figure = file_figure((9.5, 10))
+        grid = figure.subplots(len(rows), len(LEVELS), sharex="col", sharey="row")
         for axes, (task, column, label) in zip(grid, rows, strict=True):
             for ax, factor in zip(axes, LEVELS, strict=True):
                 runs = results[results["task"] == task]

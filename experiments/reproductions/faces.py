@@ -7,7 +7,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -23,6 +22,7 @@ from experiments.datasets.dataset import Split
 from experiments.image_sets import load_image_set
 from experiments.reproductions import Report
 from experiments.reproductions.vision import COLOURS, RULES, curve_text, curves, image_model, measured, plot_curves
+from spiking.plotting.style import BLACK, GREEN, despine, file_figure
 from spiking.vision.plans import KINDS
 
 SPLITS, CURVE_SPLITS = 10, 2
@@ -68,14 +68,15 @@ def degraded(images: Floats, contrast: float, noise: float, seed: int) -> Floats
 
 
 def plot_degradation(table: pd.DataFrame) -> Figure:
-    figure, axes = plt.subplots(1, 2, figsize=(9, 4.2), layout="constrained", sharey=True)
+    figure = file_figure((9, 4.2))
+    axes = figure.subplots(1, 2, sharey=True)
     for ax, column in zip(axes, ("contrast", "noise"), strict=True):
         for name, means in _means(table, column).iterrows():
             kind, _, variant = name.partition(", ")
-            colour = (COLOURS | {"1-NN": "#009E73", "linear SVM": "#000000"})[kind]
+            colour = (COLOURS | {"1-NN": GREEN, "linear SVM": BLACK})[kind]
             style = "o-" if variant in ("Hebbian", "standardised") else "s--"
             ax.plot(means.index, means, style, color=colour, markersize=4, label=name)
-        ax.spines[["top", "right"]].set_visible(False)
+        despine(ax)
     axes[0].set(xscale="log", xlabel="Contrast", ylabel="Test accuracy (%)")
     axes[0].invert_xaxis()
     axes[1].set(xlabel="Noise (grey levels)")

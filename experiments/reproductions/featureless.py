@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -30,6 +29,7 @@ from experiments.object_figures import plot_frontier, plot_sensitivity
 from experiments.object_studies import CLASSIFIERS, averaged, compare, halves, measure
 from experiments.reproductions import Report
 from spiking import LatencyCode, SpikingClassifier
+from spiking.plotting.style import file_figure
 
 
 class Effort(NamedTuple):
@@ -169,9 +169,9 @@ def _cells(table: pd.DataFrame) -> str:
 
 
 def _figure_1(points: Floats, y: NDArray[Any]) -> Figure:
-    figure, pair = plt.subplots(1, 2, figsize=(10, 3.9), layout="constrained")
+    figure = file_figure((10, 3.9))
     titles = {"CNN": "(a) Condensed nearest neighbour", "SOC": "(b) Support objects, on squared distances"}
-    for ax, (name, title) in zip(pair, titles.items(), strict=True):
+    for ax, (name, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         model = clone(CLASSIFIERS[name]).set_params(metric="sqeuclidean").fit(points[:100], y[:100])
         plot_frontier(model, points[:100], y[:100], ax=ax)
         error = 1 - model.score(points[100:], y[100:])
@@ -180,7 +180,7 @@ def _figure_1(points: Floats, y: NDArray[Any]) -> Figure:
 
 
 def _sensitivity_figure(table: pd.DataFrame) -> Figure:
-    figure, pair = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
-    for ax, (_, rows) in zip(pair, table.groupby("parameter", sort=False), strict=True):
+    figure = file_figure((9, 3.6))
+    for ax, (_, rows) in zip(figure.subplots(1, 2), table.groupby("parameter", sort=False), strict=True):
         plot_sensitivity(rows, ax=ax)
     return figure

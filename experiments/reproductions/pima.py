@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -28,6 +27,7 @@ from experiments.datasets.dataset import Dataset, Split
 from experiments.datasets.loading import load_dataset
 from experiments.reproductions import Report
 from spiking import LatencyCode, RankOrderCode, SpikingClassifier
+from spiking.plotting.style import BLACK, BLUE, ORANGE, VERMILION, axes_or_new, despine, file_figure
 
 SEEDS = 9
 PRICES = np.logspace(-2, 2, 9)
@@ -58,8 +58,8 @@ _WHERE = (
 def run(data: Path | None) -> Report:
     split = load_pima(data).split(seed=0)
     results = measure(split, range(SEEDS))
-    figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
-    plot_errors(results, ax=ax)
+    figure = file_figure((7, 4))
+    plot_errors(results, ax=figure.subplots())
     return Report(_text(results, split), {"pima": results}, {"pima": figure})
 
 
@@ -131,20 +131,19 @@ def _spread(results: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def plot_errors(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Each learner's median test error and its range over the seeds, beside the paper's figure."""
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     spread, learners = 100 * _spread(results, "error"), results["learner"].unique()
-    for name, offset, marker, colour in zip(_INPUTS, (-0.2, 0, 0.2), "so^", ("k", "#E69F00", "#0072B2"), strict=True):
+    for name, offset, marker, colour in zip(_INPUTS, (-0.2, 0, 0.2), "so^", (BLACK, ORANGE, BLUE), strict=True):
         median, least, most = spread.loc[name].loc[learners].to_numpy().T
         rows = np.arange(len(learners)) + offset
         ax.errorbar(median, rows, xerr=[median - least, most - median], fmt=marker, color=colour, label=name)
     ax.axvline(
-        PAPER["its own classifier"], color="#D55E00", linestyle="--", linewidth=1, label="the paper's classifier"
+        PAPER["its own classifier"], color=VERMILION, linestyle="--", linewidth=1, label="the paper's classifier"
     )
     ax.set_yticks(range(len(learners)), learners)
     ax.set(xlabel="Test error (%), median and range over seeds", ylim=(len(learners) - 0.5, -0.5))
     ax.legend(loc="lower center", bbox_to_anchor=(0.45, 1), ncols=4, frameon=False, fontsize="small")
-    ax.spines[["top", "right"]].set_visible(False)
+    despine(ax)
     return ax
 
 

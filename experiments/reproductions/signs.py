@@ -7,7 +7,6 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -24,6 +23,7 @@ from experiments.datasets.hand_sets import INDEX, Configuration
 from experiments.hand_features import HandFeatures
 from experiments.reproductions import Report
 from spiking import LatencyCode, SpikingClassifier
+from spiking.plotting.style import BLACK, BLUE, GREEN, ORANGE, PURPLE, VERMILION, axes_or_new, despine, file_figure
 
 PRICES = (0.1, 1.0, 10.0, 100.0)
 DEGREES = (1, 2)
@@ -63,8 +63,8 @@ def run(data: Path | None) -> Report:
         for configuration in configurations
         for row in measure(features[name], index["sign"].to_numpy(str), configuration)
     )
-    errors, ax = plt.subplots(figsize=(9, 4), layout="constrained")
-    plot_errors(results, ax=ax)
+    errors = file_figure((9, 4))
+    plot_errors(results, ax=errors.subplots())
     examples = _examples([index for index, _ in sets.values()])
     return Report(_text(results), {"signs": results}, {"signs": errors, "features": examples})
 
@@ -125,22 +125,21 @@ def _by_method(results: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def plot_errors(results: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Each method's test error in each configuration, and the paper's own classifier on its images."""
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     errors = 100 * _by_method(results, "error")
     places = np.arange(len(errors))
-    styles = zip("xsD^o*", ("0.4", "#000000", "#009E73", "#0072B2", "#E69F00", "#CC79A7"), strict=True)
+    styles = zip("xsD^o*", ("0.4", BLACK, GREEN, BLUE, ORANGE, PURPLE), strict=True)
     for method, offset, (marker, colour) in zip(errors, np.linspace(-0.3, 0.3, 6), styles, strict=True):
         ax.plot(places + offset, errors[method], marker, color=colour, label=method, clip_on=False)
     paper = PAPER["Yg"].reindex(errors.index)
-    ax.hlines(paper, places - 0.4, places + 0.4, "#D55E00", "--", linewidth=1, label="the paper's classifier")
+    ax.hlines(paper, places - 0.4, places + 0.4, VERMILION, "--", linewidth=1, label="the paper's classifier")
     ax.vlines(places[1:] - 0.5, 0, 1, "0.9", transform=ax.get_xaxis_transform())
     named = results.drop_duplicates("configuration")
     labels = named["configuration"] + "\n" + named["description"].str.replace(r",? (?=to )|, ", "\n", regex=True)
     ax.set_xticks(places, labels, fontsize="small")
     ax.set(ylabel="Test error (%)", xlim=(-0.5, len(places) - 0.5))
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=7, frameon=False, fontsize="small", columnspacing=1)
-    ax.spines[["top", "right"]].set_visible(False)
+    despine(ax)
     return ax
 
 
@@ -148,7 +147,7 @@ def _examples(indices: list[pd.DataFrame]) -> Figure:
     """Figs. 8 and 9: the first image of each sign, with what is measured on it."""
     firsts = pd.concat([index.drop_duplicates("sign") for index in indices])
     rows = -(-len(firsts) // 5)
-    figure = plt.figure(figsize=(9, 1.9 * rows), layout="constrained")
+    figure = file_figure((9, 1.9 * rows))
     for place, image in enumerate(firsts.itertuples(), 1):
         ax = HandFeatures().plot(image.file, ax=figure.add_subplot(rows, 5, place))
         ax.set_title(image.sign, parse_math=False)

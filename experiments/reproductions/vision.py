@@ -1,4 +1,4 @@
-"""The SpikeNet front end on MNIST and Fashion-MNIST."""
+"""The SpikeNet front end on MNIST and Fashion-MNIST, and its curves against σ and spikes, which `faces` shares."""
 
 from __future__ import annotations
 
@@ -8,26 +8,65 @@ from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any
 
-import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator
 from tqdm import tqdm, trange
 
 from classifier import SpikeNetClassifier
+from experiments import defaults
 from experiments.datasets.dataset import Dataset, Split
 from experiments.image_sets import find_image_set, load_image_set
 from experiments.reproductions import Report
 from spiking import SpikeNetFrontEnd, SpikingClassifier
+from spiking.plotting.style import BLUE, ORANGE, despine, file_figure, log_x_axis
 from spiking.vision.plans import KINDS
 
 SIGMAS = (1, 2, 4, 8, 16, 32)
 ACTIVE_SHARES = (0.005, 0.02, 0.05, 0.1)
 RULES = {"Hebbian": None, "averaging": SpikeNetClassifier()}
-COLOURS = {"learnt": "#E69F00", "classic": "#0072B2"}
-DEFAULT_SIGMA = 16
+COLOURS = {"learnt": ORANGE, "classic": BLUE}
 _IMAGES_FOR_COSTS = 100
+SEEDS = 3
+CURVE_TRAINING, CURVE_TESTING = 3000, 2000
+_SETS = ("mnist", "fashion-mnist")
+
+
+def run(data: Path | None) -> Report:
+    # If the folder has neither, loading says which files to put where.
+    names = [name for name in _SETS if data is None or find_image_set(name, data)] or _SETS[:1]
+    splits = {name: _own_split(load_image_set(name, data)) for name in names}
+    whole = pd.DataFrame(
+        {"data": name, "seed": seed} | measured(image_model("learnt", "Hebbian", seed), split)
+        for name, split in splits.items()
+        for seed in trange(SEEDS, desc=f"{name}: all images")
+    )
+    parts = {name: curves(name, [_first_images(split)]) for name, split in splits.items()}
+    lines = [
+        f"The learnt front end and the Hebbian rule with their defaults, at σ = {defaults.SIGMA}, on all the images.",
+        "Spikes and synaptic events are for one decision. The paper proposes this pair, and gives no figures.",
+        "",
+        whole.to_string(index=False, float_format="{:.0f}".format, formatters={"accuracy": "{:.2%}".format}),
+        "",
+        *(f"{name}: {mean:.2%} on average." for name, mean in whole.groupby("data")["accuracy"].mean().items()),
+        *(f"{name} is not in {data}, and was left out." for name in _SETS if name not in names),
+        "",
+        f"Accuracy in %, from the first {CURVE_TRAINING:,} training and {CURVE_TESTING:,} test images.",
+        "Averaging is SpikeNet's own rule.",
+        *(f"\n{name}\n{curve_text(table)}" for name, table in parts.items()),
+    ]
+    table = pd.concat(parts.values(), ignore_index=True)
+    return Report("\n".join(lines), {"vision": whole, "vision_curves": table}, {"vision": plot_curves(table)})
+
+
+def _own_split(dataset: Dataset) -> Split:
+    if dataset.test is None:
+        raise ValueError(f"{dataset.name} has no test set. Put its t10k files beside the training files.")
+    return Split(dataset.X, dataset.test[0], dataset.y, dataset.test[1])
+
+
+def _first_images(split: Split) -> Split:
+    return Split(*(part[:count] for part, count in zip(split, 2 * (CURVE_TRAINING, CURVE_TESTING), strict=True)))
 
 
 def image_model(kind: str, rule: str, seed: int, **settings: Any) -> SpikingClassifier:
@@ -57,7 +96,7 @@ def curves(name: str, splits: Sequence[Split]) -> pd.DataFrame:
     `spike_share` is the retina's spikes over those of the uncut retina at the default σ. The fine branch's gain is
     fixed, so that the points differ in one setting only.
     """
-    points = [(sigma, 1.0) for sigma in SIGMAS] + [(DEFAULT_SIGMA, share) for share in ACTIVE_SHARES]
+    points = [(sigma, 1.0) for sigma in SIGMAS] + [(defaults.SIGMA, share) for share in ACTIVE_SHARES]
     rows = []
     for seed, kind, rule, (sigma, share) in tqdm(
         list(product(range(len(splits)), KINDS, RULES, points)), f"{name}: curves"
@@ -66,7 +105,7 @@ def curves(name: str, splits: Sequence[Split]) -> pd.DataFrame:
         settings = {"data": name, "front_end": kind, "rule": rule, "sigma": sigma, "active_share": share, "seed": seed}
         rows.append(settings | measured(model, splits[seed]))
     table = pd.DataFrame(rows)
-    uncut = table[(table["sigma"] == DEFAULT_SIGMA) & (table["active_share"] == 1)]
+    uncut = table[(table["sigma"] == defaults.SIGMA) & (table["active_share"] == 1)]
     return table.assign(spike_share=table["retinal_spikes"] / uncut["retinal_spikes"].mean())
 
 
@@ -84,17 +123,16 @@ def curve_text(table: pd.DataFrame) -> str:
 def plot_curves(table: pd.DataFrame) -> Figure:
     """A row for each data set: accuracy against σ and against the share of the retina's spikes."""
     names = table["data"].unique()
-    figure, axes = plt.subplots(
-        len(names), 2, figsize=(9, 0.6 + 3 * len(names)), layout="constrained", squeeze=False, sharey="row"
-    )
+    figure = file_figure((9, 0.6 + 3 * len(names)))
+    axes = figure.subplots(len(names), 2, squeeze=False, sharey="row")
     for name, (left, right) in zip(names, axes, strict=True):
         rows = table[table["data"] == name]
         _draw(left, _against_sigma(rows), "sigma", 1)
         _draw(right, _against_share(rows), "spike_share", 100)
         left.set(xlabel="Time bins σ", ylabel=f"{name}: test accuracy (%)")
-        left.set_xticks(SIGMAS, map(str, SIGMAS))
+        log_x_axis(left, SIGMAS)
         right.set(xlabel="Share of the retina's spikes (%)")
-        right.set_xticks([2, 5, 10, 20, 50, 100], ["2", "5", "10", "20", "50", "100"])
+        log_x_axis(right, (2, 5, 10, 20, 50, 100))
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure
 
@@ -105,64 +143,14 @@ def _against_sigma(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _against_share(table: pd.DataFrame) -> pd.DataFrame:
-    groups = table[table["sigma"] == DEFAULT_SIGMA].groupby(["front_end", "rule", "active_share"], as_index=False)
+    groups = table[table["sigma"] == defaults.SIGMA].groupby(["front_end", "rule", "active_share"], as_index=False)
     return groups[["accuracy", "spike_share"]].mean()
 
 
 def _draw(ax: Axes, means: pd.DataFrame, column: str, scale: float) -> None:
     for (kind, rule), line in means.groupby(["front_end", "rule"]):
         style = "o-" if rule == "Hebbian" else "s--"
-        ax.plot(
-            scale * line[column],
-            100 * line["accuracy"],
-            style,
-            color=COLOURS[kind],
-            markersize=4,
-            label=f"{kind}, {rule}",
-        )
-    ax.set_xscale("log")
-    ax.xaxis.set_minor_locator(NullLocator())
+        x, y = scale * line[column], 100 * line["accuracy"]
+        ax.plot(x, y, style, color=COLOURS[kind], markersize=4, label=f"{kind}, {rule}")
     ax.grid(color="0.92")
-    ax.spines[["top", "right"]].set_visible(False)
-
-
-SEEDS = 3
-CURVE_TRAINING, CURVE_TESTING = 3000, 2000
-_SETS = ("mnist", "fashion-mnist")
-
-
-def run(data: Path | None) -> Report:
-    # If the folder has neither, loading says which files to put where.
-    names = [name for name in _SETS if data is None or find_image_set(name, data)] or _SETS[:1]
-    splits = {name: _own_split(load_image_set(name, data)) for name in names}
-    whole = pd.DataFrame(
-        {"data": name, "seed": seed} | measured(image_model("learnt", "Hebbian", seed), split)
-        for name, split in splits.items()
-        for seed in trange(SEEDS, desc=f"{name}: all images")
-    )
-    parts = {name: curves(name, [_first_images(split)]) for name, split in splits.items()}
-    lines = [
-        f"The learnt front end and the Hebbian rule with their defaults, at σ = {DEFAULT_SIGMA}, on all the images.",
-        "Spikes and synaptic events are for one decision. The paper proposes this pair, and gives no figures.",
-        "",
-        whole.to_string(index=False, float_format="{:.0f}".format, formatters={"accuracy": "{:.2%}".format}),
-        "",
-        *(f"{name}: {mean:.2%} on average." for name, mean in whole.groupby("data")["accuracy"].mean().items()),
-        *(f"{name} is not in {data}, and was left out." for name in _SETS if name not in names),
-        "",
-        f"Accuracy in %, from the first {CURVE_TRAINING:,} training and {CURVE_TESTING:,} test images.",
-        "Averaging is SpikeNet's own rule.",
-        *(f"\n{name}\n{curve_text(table)}" for name, table in parts.items()),
-    ]
-    table = pd.concat(parts.values(), ignore_index=True)
-    return Report("\n".join(lines), {"vision": whole, "vision_curves": table}, {"vision": plot_curves(table)})
-
-
-def _own_split(dataset: Dataset) -> Split:
-    if dataset.test is None:
-        raise ValueError(f"{dataset.name} has no test set. Put its t10k files beside the training files.")
-    return Split(dataset.X, dataset.test[0], dataset.y, dataset.test[1])
-
-
-def _first_images(split: Split) -> Split:
-    return Split(*(part[:count] for part, count in zip(split, 2 * (CURVE_TRAINING, CURVE_TESTING), strict=True)))
+    despine(ax)

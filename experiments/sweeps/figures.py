@@ -18,7 +18,7 @@ from matplotlib.ticker import NullLocator
 
 from experiments.models import LEARNERS
 from experiments.sweeps.results import conditions, described, main_error, shown, split_count, summarise, varied_axes
-from spiking.plotting.style import SKY_BLUE, VERMILION, YELLOW
+from spiking.plotting.style import SKY_BLUE, VERMILION, YELLOW, axes_or_new, despine, file_figure, log_x_axis
 
 # For learners whose entry has no style, or that this process has not registered.
 _SPARE_STYLES = ((SKY_BLUE, "P"), ("0.5", "X"), (YELLOW, "*"), (VERMILION, "p"))
@@ -33,7 +33,7 @@ _MEASURES = {
     "undecided": "Undecided (%)\ncounted as errors",
     "objective_ratio": "Optimality gap\nobjective / optimum",
 }
-_MOST_PANELS = 8
+_MOST_COLUMNS = 8
 _BIOLOGICAL_SIGMAS = (10, 20)
 _BIOLOGICAL: dict[str, Any] = {"color": "0.88", "linewidth": 0, "label": "Biological range, σ = 10 to 20"}
 _OPTIMUM: dict[str, Any] = {
@@ -50,6 +50,49 @@ _LOSSLESS: dict[str, Any] = {
     "linewidth": 0,
     "label": "Input coded without loss",
 }
+# Heat maps.
+_MOST_PANELS, _PANELS_PER_ROW = 24, 5
+_MOST_NUMBERS_PER_SIDE = 12
+_LABELS = {"sigma": "σ = T/τ", "tau_ms": "τ (ms)", "window_ms": "T (ms)"}
+_UNITS = dict.fromkeys(
+    ["jitter", "delay_spread", "leak_time", "readout_precision", "race_time", "dt"], " (ms)"
+) | {"spurious_rate": " (Hz)"}  # fmt: skip
+
+
+def plot_sweep(results: pd.DataFrame, *, figure: Figure | None = None) -> Figure:
+    """A column for each data set, code and value of the other axes; a row for each kind of test and for the gap.
+
+    If that makes more than eight columns, the other axes stay at their first values. An empty `figure` is filled and
+    resized; by default it is a new one of pyplot's.
+    """
+    keys, axes = conditions(results), varied_axes(results)
+    if results.groupby(keys).ngroups > _MOST_COLUMNS:
+        results = results[(results[axes] == results[axes].iloc[0]).all(axis=1)]
+    panels = [rows for _, rows in results.groupby(keys, sort=False)]
+    measures = _measures_shown(results)
+    with plt.rc_context({"font.size": 8}):
+        figure = figure or plt.figure(layout="constrained")
+        figure.set_size_inches(max(5.0, 0.6 + 1.75 * len(panels)), 1.35 + 1.45 * len(measures))
+        grid = figure.subplots(len(measures), len(panels), squeeze=False)
+        for column, rows in zip(grid.T, panels, strict=True):
+            for ax, measure in zip(column, measures, strict=True):
+                plot_measure(rows, measure, ax=ax)
+                if column[0] is not grid[0, 0]:
+                    ax.set_ylabel("")
+                if ax is not column[-1]:
+                    ax.set_xlabel("")
+            column[0].set_title("\n".join(described(rows.iloc[0], ["data", "code", *axes])), parse_math=False)
+        drawn = set(results.loc[results["tau_ms"] > 0, "learner"])
+        learners = [Line2D([], [], linewidth=1, **style) for name, style in _styles(results).items() if name in drawn]
+        lines = [Line2D([], [], **style) for style in [_OPTIMUM] + [_CHANCE] * ("chance_error" in results)]
+        marks = [*lines, Patch(**_BIOLOGICAL), Patch(**_LOSSLESS)]
+        splits = split_count(results)
+        figure.legend(
+            handles=learners + marks, loc="outside lower center", ncols=4 if len(panels) > 3 else 2, frameon=False,
+            title=f"Means of {splits} splits, with 95% intervals" if splits > 1 else "One split",
+        )  # fmt: skip
+        figure.align_ylabels()
+    return figure
 
 
 def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes | None = None) -> Axes:
@@ -63,8 +106,7 @@ def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes 
             f"plot_measure draws one value each of {', '.join(conditions(results))}; select those rows, or use "
             "plot_sweep."
         )
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     cells = summarise(results, measure)
     quantised = cells[np.isfinite(cells["sigma"])].sort_values("sigma")
     is_error = measure.startswith(("error", "balanced_error"))
@@ -93,6 +135,14 @@ def plot_measure(results: pd.DataFrame, measure: str | None = None, *, ax: Axes 
     return ax
 
 
+def _measures_shown(results: pd.DataFrame) -> list[str]:
+    """Both kinds of test error, with the answer's first, and the other measures that the sweep has."""
+    main = main_error(results)
+    errors = [name for name in dict.fromkeys([main, "error", "balanced_error"]) if name in results]
+    others = [f"{main}_test_only", f"{main}_tau_readout", "ties_tau_readout", "undecided", "objective_ratio"]
+    return errors + [name for name in others if results.loc[results["tau_ms"] > 0, name].any()]
+
+
 def _styles(results: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """That of each learner's curve, in the order of drawing. A table may name learners that are not registered."""
     names, spare = results["learner"].unique(), cycle(_SPARE_STYLES)
@@ -119,65 +169,41 @@ def _use_logarithmic_axis(ax: Axes, intervals: np.ndarray, linear_below: float) 
 
 def _draw_precision_axis(ax: Axes, lossless: pd.Series) -> None:
     coarsest, finest = min(lossless.index.min(), 10), max(lossless.index.max(), 20)
-    ax.set(xscale="log", xlim=(0.85 / finest, 1.18 / coarsest), xlabel="τ/T")
+    sigmas = np.unique(np.geomspace(coarsest, finest, 4).round())
+    log_x_axis(ax, 1 / sigmas, ["1" if sigma == 1 else f"1/{sigma:g}" for sigma in sigmas])
+    ax.set(xlim=(0.85 / finest, 1.18 / coarsest), xlabel="τ/T")
     ax.axvspan(1 / _BIOLOGICAL_SIGMAS[1], 1 / _BIOLOGICAL_SIGMAS[0], zorder=0, **_BIOLOGICAL)
     settled = lossless[::-1].cummin()
     if settled.any():
         ax.axvspan(0.85 / finest, 1.08 / settled[settled].index.min(), zorder=0.5, **_LOSSLESS)
-    sigmas = np.unique(np.geomspace(coarsest, finest, 4).round())
-    ax.set_xticks(1 / sigmas, ["1" if sigma == 1 else f"1/{sigma:g}" for sigma in sigmas])
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.spines[["top", "right"]].set_visible(False)
+    despine(ax)
 
 
-def _measures_shown(results: pd.DataFrame) -> list[str]:
-    """Both kinds of test error, with the answer's first, and the other measures that the sweep has."""
-    main = main_error(results)
-    errors = [name for name in dict.fromkeys([main, "error", "balanced_error"]) if name in results]
-    others = [f"{main}_test_only", f"{main}_tau_readout", "ties_tau_readout", "undecided", "objective_ratio"]
-    return errors + [name for name in others if results.loc[results["tau_ms"] > 0, name].any()]
-
-
-def plot_sweep(results: pd.DataFrame) -> Figure:
-    """A column for each data set, code and value of the other axes; a row for each kind of test and for the gap.
-
-    If that makes more than eight columns, the other axes stay at their first values.
-    """
-    keys, axes = conditions(results), varied_axes(results)
-    if results.groupby(keys).ngroups > _MOST_PANELS:
-        results = results[(results[axes] == results[axes].iloc[0]).all(axis=1)]
-    panels = [rows for _, rows in results.groupby(keys, sort=False)]
-    measures = _measures_shown(results)
+def plot_heat_maps(results: pd.DataFrame) -> Figure:
+    """Test error over the first two axes that vary, with a panel for each value of the others."""
+    x, y, *others = dict.fromkeys([*_varied(results), "learner", "code", "data"])
+    others = sorted(others, key=lambda name: {"data": 0, "code": 1, "learner": 3}.get(name, 2))
+    cells = _means(results, main_error(results))
+    panels = [rows for _, rows in cells.groupby(others, sort=False)]
+    count = min(len(panels), _MOST_PANELS)
+    columns = min(count, cells["learner"].nunique() if "learner" in others and count > 4 else 0) or count
+    columns = min(columns if columns > 1 else count, _PANELS_PER_ROW)
+    height = 1.1 + 0.24 * min(cells[y].nunique(), _MOST_NUMBERS_PER_SIDE)
+    width = max(2.6, 0.9 + 0.33 * min(cells[x].nunique(), _MOST_NUMBERS_PER_SIDE))
     with plt.rc_context({"font.size": 8}):
-        size = (max(5.0, 0.6 + 1.75 * len(panels)), 1.35 + 1.45 * len(measures))
-        figure, grid = plt.subplots(len(measures), len(panels), figsize=size, squeeze=False, layout="constrained")
-        for column, rows in zip(grid.T, panels, strict=True):
-            for ax, measure in zip(column, measures, strict=True):
-                plot_measure(rows, measure, ax=ax)
-                if column[0] is not grid[0, 0]:
-                    ax.set_ylabel("")
-                if ax is not column[-1]:
-                    ax.set_xlabel("")
-            column[0].set_title("\n".join(described(rows.iloc[0], ["data", "code", *axes])), parse_math=False)
-        drawn = set(results.loc[results["tau_ms"] > 0, "learner"])
-        learners = [Line2D([], [], linewidth=1, **style) for name, style in _styles(results).items() if name in drawn]
-        lines = [Line2D([], [], **style) for style in [_OPTIMUM] + [_CHANCE] * ("chance_error" in results)]
-        marks = [*lines, Patch(**_BIOLOGICAL), Patch(**_LOSSLESS)]
-        splits = split_count(results)
-        figure.legend(
-            handles=learners + marks, loc="outside lower center", ncols=4 if len(panels) > 3 else 2, frameon=False,
-            title=f"Means of {splits} splits, with 95% intervals" if splits > 1 else "One split",
-        )  # fmt: skip
-        figure.align_ylabels()
+        lines = ceil(count / columns)
+        figure = file_figure((0.9 + width * columns, 0.3 + height * lines))
+        grid = figure.subplots(lines, columns, squeeze=False)
+        scale = Normalize(*cells["mean"].agg(["min", "max"]).fillna(0))
+        for ax, rows in zip(grid.flat, panels[:count], strict=False):
+            image = _draw_heat_map(ax, rows, x, y, scale)
+            ax.set_title(", ".join(described(rows.iloc[0], others)), fontsize=8, parse_math=False)
+        for ax in grid.flat[count:]:
+            ax.set_axis_off()
+        figure.colorbar(image, ax=grid, label=_colour_bar_label(main_error(results)), aspect=15 * lines)
+        if count < len(panels):
+            figure.suptitle(f"The first {count} of {len(panels)} panels")
     return figure
-
-
-_MOST_PANELS, _PANELS_IN_A_ROW = 24, 4
-_MOST_NUMBERS_A_SIDE = 12
-_LABELS = {"sigma": "σ = T/τ", "tau_ms": "τ (ms)", "window_ms": "T (ms)"}
-_UNITS = dict.fromkeys(
-    ["jitter", "delay_spread", "leak_time", "readout_precision", "race_time", "dt"], " (ms)"
-) | {"spurious_rate": " (Hz)"}  # fmt: skip
 
 
 def plot_heat_map(
@@ -201,36 +227,9 @@ def plot_heat_map(
     if cells.duplicated([x, y]).any():
         others = ", ".join(name for name in varied if name not in (x, y))
         raise ValueError(f"A heat map of {x} and {y} needs one value of {others}; select those rows.")
-    ax = ax or plt.subplots(layout="constrained")[1]
-    ax.figure.colorbar(_draw(ax, cells, x, y, Normalize()), ax=ax, label=_name(measure))
+    ax = axes_or_new(ax)
+    ax.figure.colorbar(_draw_heat_map(ax, cells, x, y, Normalize()), ax=ax, label=_colour_bar_label(measure))
     return ax
-
-
-def plot_heat_maps(results: pd.DataFrame) -> Figure:
-    """Test error over the first two axes that vary, with a panel for each value of the others."""
-    x, y, *others = dict.fromkeys([*_varied(results), "learner", "code", "data"])
-    others = sorted(others, key=lambda name: {"data": 0, "code": 1, "learner": 3}.get(name, 2))
-    cells = _means(results, main_error(results))
-    panels = [rows for _, rows in cells.groupby(others, sort=False)]
-    count = min(len(panels), _MOST_PANELS)
-    columns = min(count, cells["learner"].nunique() if "learner" in others and count > 4 else 0) or count
-    columns = min(columns if columns > 1 else count, _PANELS_IN_A_ROW + 1)
-    height = 1.1 + 0.24 * min(cells[y].nunique(), _MOST_NUMBERS_A_SIDE)
-    width = max(2.6, 0.9 + 0.33 * min(cells[x].nunique(), _MOST_NUMBERS_A_SIDE))
-    with plt.rc_context({"font.size": 8}):
-        lines = ceil(count / columns)
-        size = (0.9 + width * columns, 0.3 + height * lines)
-        figure, grid = plt.subplots(lines, columns, figsize=size, squeeze=False, layout="constrained")
-        scale = Normalize(*cells["mean"].agg(["min", "max"]).fillna(0))
-        for ax, rows in zip(grid.flat, panels[:count], strict=False):
-            image = _draw(ax, rows, x, y, scale)
-            ax.set_title(", ".join(described(rows.iloc[0], others)), fontsize=8, parse_math=False)
-        for ax in grid.flat[count:]:
-            ax.set_axis_off()
-        figure.colorbar(image, ax=grid, label=_name(main_error(results)), aspect=15 * lines)
-        if count < len(panels):
-            figure.suptitle(f"The first {count} of {len(panels)} panels")
-    return figure
 
 
 def _varied(results: pd.DataFrame) -> list[str]:
@@ -251,21 +250,21 @@ def _is_share(measure: str) -> bool:
     return any(word in measure for word in ("error", "ties", "undecided", "discordance"))
 
 
-def _name(measure: str) -> str:
+def _colour_bar_label(measure: str) -> str:
     names = {"error": "Test error", "balanced_error": "Balanced error"}
     return names.get(measure, measure) + " (%)" * _is_share(measure)
 
 
-def _draw(ax: Axes, cells: pd.DataFrame, x: str, y: str, scale: Normalize) -> Any:
+def _draw_heat_map(ax: Axes, cells: pd.DataFrame, x: str, y: str, scale: Normalize) -> Any:
     (across, x_values), (up, y_values) = (pd.factorize(cells[n], sort=cells[n].dtype.kind in "iuf") for n in (x, y))
     grid = np.full((len(y_values), len(x_values)), np.nan)
     grid[up, across] = cells["mean"]
     image = ax.imshow(grid, origin="lower", aspect="auto", cmap="viridis", norm=scale)
     for axis, name, values in ((ax.xaxis, x, x_values), (ax.yaxis, y, y_values)):
-        every = ceil(len(values) / _MOST_NUMBERS_A_SIDE)
+        every = ceil(len(values) / _MOST_NUMBERS_PER_SIDE)
         axis.set_ticks(range(len(values))[::every], [shown(value)[:30] for value in values[::every]], parse_math=False)
         axis.set_label_text(_LABELS.get(name, name + _UNITS.get(name.rpartition("__")[2], "")))
-    if max(grid.shape) <= _MOST_NUMBERS_A_SIDE:
+    if max(grid.shape) <= _MOST_NUMBERS_PER_SIDE:
         for (row, column), value in np.ndenumerate(grid):
             text, colour = ("-", "0") if np.isnan(value) else (f"{value:.1f}", "1" if scale(value) < 0.6 else "0")
             ax.text(column, row, text, color=colour, ha="center", va="center", fontsize="small")

@@ -11,7 +11,6 @@ from textwrap import fill
 from typing import Any, NamedTuple
 
 import jinja2
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -36,6 +35,8 @@ from experiments.sweeps.results import (
     varied_axes,
 )
 from experiments.sweeps.series import Row, Series
+from experiments.widgets import raster_figure
+from spiking.plotting.style import file_figure
 
 _MOST_BLOCKS, _MOST_NOTES = 24, 3
 
@@ -212,11 +213,9 @@ def raster(plan: Plan, example: Row) -> Axes:
     model = network_with(example["learner"], probe, calibration, samples, recipe)
     if model is None:
         raise ValueError(calibration.fit(example["learner"]).reason)
-    ax = model.simulate(samples.split.X_test[:1]).plot_raster()
     parts = ", ".join(described(example, ["data", "code", "learner", "tau_ms", *plan.axes]))
     title = fill(f"Test sample of class {samples.split.y_test[0]}: {parts}", _TITLE_WIDTH, max_lines=3)
-    ax.set_title(title, pad=32, parse_math=False, fontsize="medium")
-    return ax
+    return raster_figure(model, samples.split.X_test[:1], title, fontsize="medium")
 
 
 def _series_of(plan: Plan, row: Row) -> Series:
@@ -292,10 +291,9 @@ def write_files(folder: RunFolder, plan: Plan, rows: Sequence[Row], results: pd.
             figure = plot()
             for path in paths:
                 write_figure(figure, path)
-            plt.close(figure)
 
     if examples := example_rows(rows):
-        draw("sweep", lambda: plot_sweep(results), "png", "pdf")
+        draw("sweep", lambda: plot_sweep(results, figure=file_figure()), "png", "pdf")
         if varied_axes(results):
             draw("heatmap", lambda: plot_heat_maps(results), "png", "pdf")
         try:

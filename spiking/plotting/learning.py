@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from classifier.validation import check_choice
 from spiking.bands import Row, draw_bands
 from spiking.brian.plasticity import LearningTrial
+from spiking.plotting.style import BLUE, INK, VERMILION, axes_or_new
 
 _LABELS = {
     "weights": "Weights",
@@ -24,7 +25,6 @@ _LABELS = {
     "n_prototypes": "Prototypes",
 }
 _IN_A_FILE = "A model file holds it only if it was saved with keep_samples=True."
-_POTENTIATED, _DEPRESSED = "#D55E00", "#0072B2"
 
 
 def plot_history(model: Any, quantity: str = "criterion", *, ax: Axes | None = None) -> Axes:
@@ -35,21 +35,18 @@ def plot_history(model: Any, quantity: str = "criterion", *, ax: Axes | None = N
     learner = _learner(model)
     history = learner.history_
     check_choice("quantity", quantity, _quantities(learner))
-    if ax is None:
-        ax = plt.subplots(layout="constrained")[1]
+    ax = axes_or_new(ax)
     by_presentation = "presentations" in history.dtype.names
     # The (κ, ν) rule's first editing comes before its first step.
     time = history["presentations"] if by_presentation else np.maximum(0, np.arange(len(history)) - 1)
     if quantity == "weights":
         snapshots = learner.weight_history_
-        ax.plot(
-            time[list(snapshots)], [w.ravel() for w in snapshots.values()], color=_DEPRESSED, alpha=0.5, linewidth=0.8
-        )
+        ax.plot(time[list(snapshots)], [w.ravel() for w in snapshots.values()], color=BLUE, alpha=0.5, linewidth=0.8)
     elif quantity in ("kappa", "nu", "delta"):
         moved = time > 0
-        ax.plot(time[moved], history[quantity][moved], ".", color=_DEPRESSED, markersize=4)
+        ax.plot(time[moved], history[quantity][moved], ".", color=BLUE, markersize=4)
     else:
-        ax.plot(time, history[quantity], color=_DEPRESSED, drawstyle="steps-post")
+        ax.plot(time, history[quantity], color=BLUE, drawstyle="steps-post")
     if quantity == "duality_gap" or (quantity == "criterion" and not by_presentation):
         ax.set_yscale("log")
     if quantity == "n_prototypes":
@@ -77,8 +74,7 @@ def plot_learning_trial(model: Any, *, ax: Axes | None = None) -> Axes:
         raise ValueError(
             f"There is no learning trial to draw. Fit a SpikingClassifier with learn_in_network=True. {_IN_A_FILE}"
         )
-    if ax is None:
-        ax = plt.subplots(figsize=(7, 5), layout="constrained")[1]
+    ax = axes_or_new(ax, (7, 5))
     inputs, neurons = model.learner_.n_features_in_, trial.potentials.shape[1]
     low, high = min(0, trial.potentials.min()), max(trial.potentials.max(), 1)
     bands = draw_bands(
@@ -90,9 +86,9 @@ def plot_learning_trial(model: Any, *, ax: Axes | None = None) -> Axes:
         ],
     )
     times = np.arange(len(trial.potentials)) * trial.tau_ms
-    ax.scatter(trial.input_times_ms, bands["input"].y(trial.inputs), marker="|", color="#222222", s=14, label="input")
+    ax.scatter(trial.input_times_ms, bands["input"].y(trial.inputs), marker="|", color=INK, s=14, label="input")
     ax.plot(times, bands["potential"].y(trial.potentials), color="0.75", linewidth=0.7)
-    sides = ("potentiated", trial.deltas < 0, "^", _POTENTIATED), ("depressed", trial.deltas > 0, "v", _DEPRESSED)
+    sides = ("potentiated", trial.deltas < 0, "^", VERMILION), ("depressed", trial.deltas > 0, "v", BLUE)
     marks = []
     for label, chosen, marker, colour in sides:
         taught, sizes = trial.taught[chosen], 10 + 70 * np.abs(trial.deltas[chosen]) / np.abs(trial.deltas).max()

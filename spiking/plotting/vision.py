@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from math import ceil, sqrt
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -14,19 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from classifier.arrays import Floats
 from classifier.validation import check_choice, check_positive
+from spiking.plotting.style import axes_or_new, draw_mosaic
 from spiking.vision import pictures
 from spiking.vision.layers import Stack
 from spiking.vision.pixels import Images, as_images
 from spiking.vision.retina import light
 
-_FIGURE_WIDTH = 8.0
-
 
 def plot_spike_wave(model: Any, image: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The retina's ON and OFF spikes of brightness over the image, coloured by their time bin."""
     stack, shown = _stack(model), _one(image)
-    if ax is None:
-        ax = plt.subplots(figsize=(5.5, 4.8), layout="constrained")[1]
+    ax = axes_or_new(ax, (5.5, 4.8))
     (levels,), sigma = stack.retina.levels(shown, stack.precision), stack.precision.sigma
     ax.imshow(light(shown, stack.retina.shape)[0].clip(0, 1), cmap="gray", vmin=0, vmax=1)
     for name, marker, cells in zip(("ON", "OFF"), "ov", np.split(levels, 2, axis=2), strict=True):
@@ -80,21 +77,8 @@ def plot_prototypes(model: Any, images: ArrayLike | None = None, *, ax: Axes | N
 
 def _mosaic(tiles: Floats, most_columns: int, names: Sequence[str], ax: Axes | None) -> Axes:
     """Each tile on its own scale, with 0 as mid-grey."""
-    (count, height, width, _), columns = tiles.shape, min(len(tiles), most_columns)
-    gap = max(1, width // 12)
-    pitch = np.array([height + (ceil(width * columns / 35) if names else gap), width + gap])
-    canvas = np.ones((ceil(count / columns) * pitch[0], columns * pitch[1] - gap, 3))
-    if ax is None:
-        tall = min(_FIGURE_WIDTH * canvas.shape[0] / canvas.shape[1], 2 * _FIGURE_WIDTH)
-        ax = plt.subplots(figsize=(_FIGURE_WIDTH, tall + 0.2), layout="constrained")[1]
-    for place, tile in enumerate(tiles):
-        top, left = pitch * divmod(place, columns) + [pitch[0] - height, 0]
-        canvas[top : top + height, left : left + width] = 0.5 + tile / (2 * np.abs(tile).max() or 1)
-        if names:
-            ax.text(left + width / 2 - 0.5, top - 0.5, names[place], ha="center", va="bottom", parse_math=False)
-    ax.imshow(canvas.clip(0, 1), interpolation="nearest")
-    ax.set_axis_off()
-    return ax
+    peaks = np.abs(tiles).max(axis=(1, 2, 3), keepdims=True)
+    return draw_mosaic(0.5 + tiles / np.where(peaks > 0, 2 * peaks, 1), most_columns, names, ax=ax)
 
 
 def _stack(model: Any) -> Stack:

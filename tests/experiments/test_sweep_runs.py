@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from html.parser import HTMLParser
@@ -175,3 +176,10 @@ def test_jupyter_shows_the_summary_or_else_the_rows():
     assert "Unquantised optimum" in results._repr_html_()
     del results["error"]
     assert "Unquantised optimum" not in results._repr_html_()
+
+
+def test_a_sweep_in_another_thread_writes_its_figures_without_pyplot(tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.pyplot.figure", None)  # whose windows belong to the main thread
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(sweep, "iris", **QUICK | {"seeds": 1}, jitter=[0, 1], error_only=True, out=tmp_path).result()
+    assert {path.name for path in tmp_path.glob("*.png")} == {"sweep.png", "heatmap.png", "raster.png"}
