@@ -17,9 +17,6 @@ from typing import Any, NamedTuple, Self
 import joblib
 import numpy as np
 
-import classifier
-import experiments
-import spiking
 from experiments.datasets.dataset import Dataset
 from experiments.output import check_writable, numbered_paths, write_text
 from experiments.sweeps.plan import label
@@ -30,6 +27,7 @@ FILES = (
     "raster.png", "report.html", JOURNAL, RECORD,
 )  # fmt: skip
 _IDENTITY = ("data", "settings", "versions")
+_LIBRARIES = ("hebbspike", "brian2", "clarabel", "numba", "numpy", "pandas", "scikit-learn", "scipy")
 
 
 class NumberedFolder(NamedTuple):
@@ -143,23 +141,21 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-_LIBRARIES = ("hebbspike", "brian2", "clarabel", "numba", "numpy", "pandas", "scikit-learn", "scipy")
+def run_record(datasets: Sequence[Dataset], settings: dict[str, Any]) -> dict[str, Any]:
+    """What a run must share with another to be the same run: its settings, data and software."""
+    seeds = {"seeds": list(range(settings["seeds"]))}
+    return {"settings": _recordable(settings | seeds), "data": list(map(_describe, datasets)), "versions": versions()}
 
 
 @cache
 def versions() -> dict[str, str]:
     """`source` is a hash of hebbspike's own code, which can change while its version does not."""
     digest = hashlib.sha256()
-    for package in (classifier, spiking, experiments):
-        for path in sorted(Path(package.__path__[0]).rglob("*.py")):
+    for package in ("classifier", "spiking", "experiments"):
+        for path in sorted((Path(__file__).parents[2] / package).rglob("*.py")):
             digest.update(path.read_text("utf-8").encode())
     python = ".".join(platform.python_version_tuple()[:2])
     return {"python": python, **{name: version(name) for name in _LIBRARIES}, "source": digest.hexdigest()[:16]}
-
-
-def run_record(datasets: Sequence[Dataset], settings: dict[str, Any]) -> dict[str, Any]:
-    seeds = {"seeds": list(range(settings["seeds"]))}
-    return {"settings": _recordable(settings | seeds), "data": list(map(_describe, datasets)), "versions": versions()}
 
 
 def _describe(dataset: Dataset) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What a finished sweep shows and writes."""
+"""What a finished sweep shows: its digest in the terminal and in Jupyter, and the files of its folder."""
 
 from __future__ import annotations
 
@@ -39,15 +39,34 @@ from experiments.widgets import raster_figure
 from spiking.plotting.style import file_figure
 
 _MOST_BLOCKS, _MOST_NOTES = 24, 3
+_MOST_CLASSES = 50
+_TITLE_WIDTH = 70
+_MOST_ROWS = 2000
+
+
+class SweepResults(pd.DataFrame):
+    """A data frame that Jupyter shows with its summary. What is derived from it is a plain one."""
+
+    def _repr_html_(self) -> str | None:
+        rows = super()._repr_html_()
+        # Its owner may have taken away what the summary needs.
+        with suppress(KeyError, ValueError, IndexError):
+            summary = digest(self, self.attrs.get("tolerance", defaults.TOLERANCE))
+            return _templates().get_template("notebook.html").render(digest=summary, rows=rows, count=len(self))
+        return rows
 
 
 class Block(NamedTuple):
+    """One condition of a `Digest`."""
+
     title: str
     table: pd.DataFrame  # of text: a row for each learner
     remarks: list[str]
 
 
 class Digest(NamedTuple):
+    """A sweep in a few small tables, which the terminal, Jupyter and the report all show."""
+
     blocks: list[Block]
     notes: list[str]
 
@@ -72,7 +91,7 @@ def digest(results: pd.DataFrame, tolerance: float) -> Digest:
     if errors.loc[np.isfinite(errors["sigma"]), "lossless"].any():
         notes.append("* These bins merge no two values of the data, so a good result there is no finding.")
     if (results["objective_ratio"] < 0.999).any():
-        notes.append("The optimum has one prototype a class; the (kappa, nu) rule can go below it with more.")
+        notes.append("The optimum has one prototype per class; the (kappa, nu) rule can go below it with more.")
     if tied := int((results["train_near_ties"] > NOTABLE_SHARE).sum()):
         notes.append(
             f"? {tied} optimum(s) leave over {NOTABLE_SHARE:.0%} of the calibration samples nearly tied "
@@ -110,6 +129,14 @@ def _block(keys: list[str], rows: pd.DataFrame, errors: pd.DataFrame, answers: p
         table.rename_axis(columns=["sigma", "tau (ms)"]),
         [*_baselines(optima, answer), *_more_rows(optima, answer["tolerance"]), *_outside_bounds(optima)],
     )
+
+
+def _answer(row: Any) -> str:
+    if np.isnan(row["difference"]):
+        return "-"
+    tau, low, high = ("none" if np.isnan(ms) else f"{ms:.3g}" for ms in row[["tau_ms", "tau_low_ms", "tau_high_ms"]])
+    marks = "*" * row["lossless"] + "+" * row["coarsest_tried"] + "?" * row["near_ties"]
+    return tau + marks if high == "none" else f"{tau}{marks} ({low} to {high})"
 
 
 def _baselines(optima: pd.DataFrame, answer: pd.Series) -> Iterator[str]:
@@ -157,24 +184,46 @@ def cell_notes(rows: Sequence[Row]) -> Iterator[str]:
             yield f"Other splits of {data} set aside other values, which the column extreme_values counts."
 
 
-def _answer(row: Any) -> str:
-    if np.isnan(row["difference"]):
-        return "-"
-    tau, low, high = ("none" if np.isnan(ms) else f"{ms:.3g}" for ms in row[["tau_ms", "tau_low_ms", "tau_high_ms"]])
-    marks = "*" * row["lossless"] + "+" * row["coarsest_tried"] + "?" * row["near_ties"]
-    return tau + marks if high == "none" else f"{tau}{marks} ({low} to {high})"
-
-
-_MOST_CLASSES = 50
-_TITLE_WIDTH = 70
-
-
 class Confusion(NamedTuple):
     title: str
     counts: pd.DataFrame  # a row for each true class
 
 
-def example_rows(rows: Sequence[Row]) -> list[Row]:
+def write_files(folder: RunFolder, plan: Plan, rows: Sequence[Row], results: pd.DataFrame, notes: list[str]) -> None:
+    """The tables, figures and report.html. Each is written whole, so one that exists stays as it is."""
+    folder.check_still_ours()
+    tables = {
+        "results": results,
+        "coarsest_tau": coarsest_tau(results, folder.record["settings"]["tolerance"]),
+        "differences": paired_differences(results),
+    }
+    for name, table in tables.items():
+        if len(table) and not (path := folder.path / f"{name}.csv").exists():
+            write_text(csv_text(table), path)
+
+    def draw(name: str, plot: Callable[[], Any], *suffixes: str) -> None:
+        if paths := [path for suffix in suffixes if not (path := folder.path / f"{name}.{suffix}").exists()]:
+            figure = plot()
+            for path in paths:
+                write_figure(figure, path)
+
+    if examples := _example_rows(rows):
+        draw("sweep", lambda: plot_sweep(results, figure=file_figure()), "png", "pdf")
+        if varied_axes(results):
+            draw("heatmap", lambda: plot_heat_maps(results), "png", "pdf")
+        try:
+            draw("raster", lambda: _raster(plan, examples[0]).figure, "png")
+        except ValueError as error:
+            notes = [*notes, f"There is no raster. {error}"]
+    if not (path := folder.path / "report.html").exists():
+        figures = [png for name in ("sweep", "heatmap", "raster") if (png := folder.path / f"{name}.png").exists()]
+        confusions = [_confusion(plan, rows, example) for example in examples]
+        write_text(_page(results, folder.record, tables, figures, confusions, notes), path)
+    if not folder.is_finished:
+        folder.finish()
+
+
+def _example_rows(rows: Sequence[Row]) -> list[Row]:
     """For each data set, the first tested row near the usual σ, of the Hebbian rule if there is one."""
     tested = [row for row in rows if "confusion" in row]
     return [
@@ -186,7 +235,24 @@ def example_rows(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
-def confusion(plan: Plan, rows: Sequence[Row], example: Row) -> Confusion:
+def _series_of(plan: Plan, row: Row) -> Series:
+    return next(series for series in plan.series if all(row[name] == value for name, value in series.columns.items()))
+
+
+def _raster(plan: Plan, example: Row) -> Axes:
+    """The first test sample in the example's network."""
+    samples, recipe = _series_of(plan, example)[:2]
+    choice = {"C": example["C"], "loss": example["loss_used"]} if example["loss_used"] else {"C": defaults.C}
+    probe, calibration, _ = calibrate(samples, recipe, example["tau_ms"], choice)
+    model = network_with(example["learner"], probe, calibration, samples, recipe)
+    if model is None:
+        raise ValueError(calibration.fit(example["learner"]).reason)
+    parts = ", ".join(described(example, ["data", "code", "learner", "tau_ms", *plan.axes]))
+    title = fill(f"Test sample of class {samples.split.y_test[0]}: {parts}", _TITLE_WIDTH, max_lines=3)
+    return raster_figure(model, samples.split.X_test[:1], title, fontsize="medium")
+
+
+def _confusion(plan: Plan, rows: Sequence[Row], example: Row) -> Confusion:
     """The example's decisions, summed over the splits."""
     keys = ["data", "code", "learner", "tau_ms", "window_ms", *plan.axes]
     alike = [row for row in rows if "confusion" in row and all(row[key] == example[key] for key in keys)]
@@ -205,39 +271,7 @@ def confusion(plan: Plan, rows: Sequence[Row], example: Row) -> Confusion:
     return Confusion(title, counts.rename(index=names, columns=names))
 
 
-def raster(plan: Plan, example: Row) -> Axes:
-    """The first test sample in the example's network."""
-    samples, recipe = _series_of(plan, example)[:2]
-    choice = {"C": example["C"], "loss": example["loss_used"]} if example["loss_used"] else {"C": defaults.C}
-    probe, calibration, _ = calibrate(samples, recipe, example["tau_ms"], choice)
-    model = network_with(example["learner"], probe, calibration, samples, recipe)
-    if model is None:
-        raise ValueError(calibration.fit(example["learner"]).reason)
-    parts = ", ".join(described(example, ["data", "code", "learner", "tau_ms", *plan.axes]))
-    title = fill(f"Test sample of class {samples.split.y_test[0]}: {parts}", _TITLE_WIDTH, max_lines=3)
-    return raster_figure(model, samples.split.X_test[:1], title, fontsize="medium")
-
-
-def _series_of(plan: Plan, row: Row) -> Series:
-    return next(series for series in plan.series if all(row[name] == value for name, value in series.columns.items()))
-
-
-_MOST_ROWS = 2000
-
-
-class SweepResults(pd.DataFrame):
-    """A data frame that Jupyter shows with its summary. What is derived from it is a plain one."""
-
-    def _repr_html_(self) -> str | None:
-        rows = super()._repr_html_()
-        # Its owner may have taken away what the summary needs.
-        with suppress(KeyError, ValueError, IndexError):
-            summary = digest(self, self.attrs.get("tolerance", defaults.TOLERANCE))
-            return _templates().get_template("notebook.html").render(digest=summary, rows=rows, count=len(self))
-        return rows
-
-
-def report(
+def _page(
     results: pd.DataFrame,
     record: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
@@ -272,37 +306,3 @@ def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_as_text, value))
     return "–" if pd.isna(value) else shown(value)
-
-
-def write_files(folder: RunFolder, plan: Plan, rows: Sequence[Row], results: pd.DataFrame, notes: list[str]) -> None:
-    """Each is written whole, so one that exists is finished, and stays as it is."""
-    folder.check_still_ours()
-    tables = {
-        "results": results,
-        "coarsest_tau": coarsest_tau(results, folder.record["settings"]["tolerance"]),
-        "differences": paired_differences(results),
-    }
-    for name, table in tables.items():
-        if len(table) and not (path := folder.path / f"{name}.csv").exists():
-            write_text(csv_text(table), path)
-
-    def draw(name: str, plot: Callable[[], Any], *suffixes: str) -> None:
-        if paths := [path for suffix in suffixes if not (path := folder.path / f"{name}.{suffix}").exists()]:
-            figure = plot()
-            for path in paths:
-                write_figure(figure, path)
-
-    if examples := example_rows(rows):
-        draw("sweep", lambda: plot_sweep(results, figure=file_figure()), "png", "pdf")
-        if varied_axes(results):
-            draw("heatmap", lambda: plot_heat_maps(results), "png", "pdf")
-        try:
-            draw("raster", lambda: raster(plan, examples[0]).figure, "png")
-        except ValueError as error:
-            notes = [*notes, f"There is no raster. {error}"]
-    if not (path := folder.path / "report.html").exists():
-        figures = [png for name in ("sweep", "heatmap", "raster") if (png := folder.path / f"{name}.png").exists()]
-        confusions = [confusion(plan, rows, example) for example in examples]
-        write_text(report(results, folder.record, tables, figures, confusions, notes), path)
-    if not folder.is_finished:
-        folder.finish()

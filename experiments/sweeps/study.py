@@ -1,4 +1,4 @@
-"""The τ/T sweep, from its settings to its table and files."""
+"""The τ/T sweep: plan it, measure the cells that its folder does not hold yet, and report."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
 from experiments.statistics import chance_p_value
 from experiments.sweeps.cells import Reference, measure_quantised, measure_unquantised
-from experiments.sweeps.folder import NumberedFolder, RunFolder, run_record, versions
+from experiments.sweeps.folder import NumberedFolder, RunFolder, run_record
 from experiments.sweeps.plan import Plan, as_list, make_plan
 from experiments.sweeps.report import SweepResults, cell_notes, write_files
 from experiments.sweeps.results import check_tolerance, results_table
@@ -30,11 +30,16 @@ from experiments.sweeps.workers import Runner, Task, in_this_process, on_cluster
 from spiking import LatencyCode
 from spiking.timing import count_bins
 
-Source: TypeAlias = Dataset | str | Path | pd.DataFrame
+DataSource: TypeAlias = Dataset | str | Path | pd.DataFrame
+# Fewer cells than this are done before the workers have started. Larger data count for more.
+_CELLS_WORTH_WORKERS, _NUMBERS_IN_A_SMALL_SET = 12, 200_000
+_TAUS_IN_A_BLOCK = 4
+# Test samples × inputs × neurons, and bins, up to which building a network takes longer than running it.
+_QUICK_EVENTS, _QUICK_BINS = 4_000_000, 128
 
 
 def sweep(
-    data: Source | Sequence[Source] = defaults.DATA,
+    data: DataSource | Sequence[DataSource] = defaults.DATA,
     *,
     sigma: Any = None,
     tau: Any = None,
@@ -93,7 +98,7 @@ def sweep(
     """
     check_tolerance(tolerance)
     reading = {name: parameters.pop(name) for name in signature(load_dataset).parameters if name in parameters}
-    datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, Source) else as_list(data))]
+    datasets = [_dataset(source, reading) for source in ([data] if isinstance(data, DataSource) else as_list(data))]
     plan = make_plan(
         datasets, sigma=sigma, tau=tau, window=window, code=code, learner=learner, C=C, seeds=seeds, folds=folds,
         train_size=train_size, balanced=balanced, error_only=error_only, parameters={"engine": engine, **parameters},
@@ -104,12 +109,12 @@ def sweep(
             print(line, file=sys.stderr)
 
     say(*plan.notes)
-    with workers_for(plan, n_jobs, scheduler) as run:
+    with _workers_for(plan, n_jobs, scheduler) as run:
         folder = None
         if out is not None:
             folder = RunFolder.open(out, run_record(datasets, plan.settings | {"tolerance": tolerance}), overwrite)
             say(folder.status())
-        rows = measure(plan, run, folder, progress)
+        rows = _measure(plan, run, folder, progress)
     notes = list(cell_notes(rows))
     say(*notes)
     results = results_table(rows, plan.axes, plan.learners)
@@ -121,32 +126,25 @@ def sweep(
 
 
 def _dataset(source: Any, reading: dict[str, Any]) -> Dataset:
-    if not isinstance(source, Source):
+    if not isinstance(source, DataSource):
         raise ValueError("data must be names, paths, data frames or Datasets, such as Dataset(name, X, y).")
     if isinstance(source, Dataset) and reading:
         raise ValueError(f"{', '.join(reading)} is for reading a file or a data frame, and {source.name} is a Dataset.")
     return source if isinstance(source, Dataset) else load_dataset(source, **reading)
 
 
-# Fewer cells than this are done before the workers have started. Larger data count for more.
-_CELLS_WORTH_WORKERS, _NUMBERS_IN_A_SMALL_SET = 12, 200_000
-_TAUS_IN_A_BLOCK = 4
-# Test samples × inputs × neurons, and bins, up to which building a network takes longer than running it.
-_QUICK_EVENTS, _QUICK_BINS = 4_000_000, 128
-
-
-def workers_for(plan: Plan, n_jobs: int, scheduler: str | None) -> AbstractContextManager[Runner]:
+def _workers_for(plan: Plan, n_jobs: int, scheduler: str | None) -> AbstractContextManager[Runner]:
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise ValueError(f"n_jobs (--jobs) must be a number of processes, or -1 for one a core; got {n_jobs!r}.")
+        raise ValueError(f"n_jobs (--jobs) must be a number of processes, or -1 for one per core; got {n_jobs!r}.")
     if scheduler is not None:
-        return on_cluster(scheduler, prefs.codegen.target, versions)
+        return on_cluster(scheduler, prefs.codegen.target)
     size = max(sum(X.size for X in series.samples.split[:2]) for series in plan.series)
     is_small = plan.cells * max(1, size / _NUMBERS_IN_A_SMALL_SET) < _CELLS_WORTH_WORKERS
     count = min(effective_n_jobs(n_jobs), plan.cells)
     return in_this_process() if count == 1 or (n_jobs < 0 and is_small) else on_cores(count, prefs.codegen.target)
 
 
-def measure(plan: Plan, run: Runner, folder: RunFolder | None, progress: bool) -> list[Row]:
+def _measure(plan: Plan, run: Runner, folder: RunFolder | None, progress: bool) -> list[Row]:
     """All rows, in an order that does not depend on which cell ended first."""
     done = folder.cells() if folder else {}
     cells = {_cell(n, tau): (s, tau) for n, s in enumerate(plan.series) for tau in (*s.taus_ms, 0.0)}
@@ -197,26 +195,6 @@ def measure(plan: Plan, run: Runner, folder: RunFolder | None, progress: bool) -
     ]
 
 
-def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]:
-    """For each curve. Those that share their references, as all values of a noise do, share the test."""
-    curves: dict[int, list[int]] = {}
-    for number, series in enumerate(plan.series):
-        curves.setdefault(series.curve, []).append(number)
-    by_reference: dict[int, float] = {}
-    for ideal, numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.items():
-        splits = [plan.series[number].samples for number in numbers]
-        decisions = [done[_cell(number, 0.0)][0].get("decisions", []) for number in numbers]
-        scorings, rows = [split.scoring for split in splits], [split.test_rows for split in splits]
-        share = float(np.mean([split.test_share for split in splits]))
-        by_reference[ideal] = chance_p_value(scorings, rows, decisions, share) if all(decisions) else np.nan
-    return {curve: by_reference[plan.series[curve].ideal] for curve in curves}
-
-
-def _cell(series: int, tau_ms: float) -> str:
-    """A cell's name in the journal. The unquantised one has a τ of 0."""
-    return f"{series}:{tau_ms}"
-
-
 def _blocks(series: Series) -> list[list[float]]:
     """The values of τ that share a Brian2 run. They depend on the series alone, never on the workers."""
     samples, recipe, taus = series.samples, series.recipe, series.taus_ms
@@ -231,3 +209,23 @@ def _blocks(series: Series) -> list[list[float]]:
     )
     size = _TAUS_IN_A_BLOCK if shares else 1
     return [taus[start : start + size] for start in range(0, len(taus), size)]
+
+
+def _cell(series: int, tau_ms: float) -> str:
+    """A cell's name in the journal. The unquantised one has a τ of 0."""
+    return f"{series}:{tau_ms}"
+
+
+def _chance_p_values(plan: Plan, done: dict[str, list[Row]]) -> dict[int, float]:
+    """For each curve. Those that share their references, as all values of a noise do, share the test."""
+    curves: dict[int, list[int]] = {}
+    for number, series in enumerate(plan.series):
+        curves.setdefault(series.curve, []).append(number)
+    by_reference: dict[int, float] = {}
+    for ideal, numbers in {plan.series[curve].ideal: numbers for curve, numbers in curves.items()}.items():
+        splits = [plan.series[number].samples for number in numbers]
+        decisions = [done[_cell(number, 0.0)][0].get("decisions", []) for number in numbers]
+        scorings, rows = [split.scoring for split in splits], [split.test_rows for split in splits]
+        share = float(np.mean([split.test_share for split in splits]))
+        by_reference[ideal] = chance_p_value(scorings, rows, decisions, share) if all(decisions) else np.nan
+    return {curve: by_reference[plan.series[curve].ideal] for curve in curves}

@@ -18,10 +18,11 @@ from joblib import Parallel, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
+from experiments.sweeps.folder import versions
 from spiking.brian.runtime import use_target
 
 # A cell sets the process's BLAS limit and warning filters, and a Dask worker may have several threads.
-_ONE_CELL_A_PROCESS = threading.Lock()
+_ONE_CELL_PER_PROCESS = threading.Lock()
 _CONNECTION_SECONDS = 10
 
 
@@ -33,27 +34,6 @@ class Task(NamedTuple):
 
 # Gives each task's key and result, as they finish.
 Runner = Callable[[Iterable[Task]], Iterator[tuple[Any, Any]]]
-
-
-def _perform(key: Any, function: Callable[[Any], Any], samples: Any) -> tuple[Any, Any]:
-    # BLAS rounds differently with more threads, and results must not depend on the machine's cores.
-    with _ONE_CELL_A_PROCESS, threadpool_limits(1):
-        return key, function(samples)
-
-
-def _prepare_worker(target: Any, sweep_pid: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(sweep_pid,), daemon=True).start()
-    use_target(target)
-
-
-def _end_with(sweep_pid: int) -> None:
-    """A sweep that is killed cannot end its workers. On Windows, `os.getppid` would go on naming it."""
-    with suppress(psutil.NoSuchProcess):
-        sweep = psutil.Process(sweep_pid)
-        while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    os._exit(1)
 
 
 @contextmanager
@@ -68,7 +48,7 @@ def on_cores(n_jobs: int, target: Any) -> Iterator[Runner]:
     started = []
 
     def run(tasks: Iterable[Task]) -> Iterator[tuple[Any, Any]]:
-        with _deaf_to_interrupts():
+        with _ignoring_interrupts():
             started.append(pool(delayed(_perform)(*task) for task in tasks))
         return started[-1]
 
@@ -88,20 +68,7 @@ def on_cores(n_jobs: int, target: Any) -> Iterator[Runner]:
 
 
 @contextmanager
-def _deaf_to_interrupts() -> Iterator[None]:
-    """Workers inherit this as they start. Ctrl-C then reaches the sweep alone, which ends them."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
-        yield  # a handler that Python did not set could not be put back
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-@contextmanager
-def on_cluster(address: str, target: Any, versions: Callable[[], dict[str, str]]) -> Iterator[Runner]:
+def on_cluster(address: str, target: Any) -> Iterator[Runner]:
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
@@ -115,7 +82,7 @@ def on_cluster(address: str, target: Any, versions: Callable[[], dict[str, str]]
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Sending large graph")
                     sent[id(samples)] = client.submit(pickle.loads, pickle.dumps(samples), pure=False)
-            cell = partial(_perform_remotely, target, versions, ours, key, function)
+            cell = partial(_perform_remotely, target, ours, key, function)
             pending.add(client.submit(cell, sent[id(samples)], pure=False))
         return (future.result() for future in pending)
 
@@ -124,20 +91,52 @@ def on_cluster(address: str, target: Any, versions: Callable[[], dict[str, str]]
     with Client(address, timeout=_CONNECTION_SECONDS, set_as_default=False) as client:
         try:
             client.wait_for_workers(1, timeout=6 * _CONNECTION_SECONDS)
-            client.run(_check_versions, versions, ours)
+            client.run(_check_versions, ours)
             yield run
         except (KilledWorker, ImportError) as error:
             raise ChildProcessError(f"The cluster at {address} could not run the sweep: {error}") from None
 
 
-def _check_versions(versions: Callable[[], dict[str, str]], ours: dict[str, str]) -> None:
+def _perform(key: Any, function: Callable[[Any], Any], samples: Any) -> tuple[Any, Any]:
+    # BLAS rounds differently with more threads, and results must not depend on the machine's cores.
+    with _ONE_CELL_PER_PROCESS, threadpool_limits(1):
+        return key, function(samples)
+
+
+def _prepare_worker(target: Any, sweep_pid: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(sweep_pid,), daemon=True).start()
+    use_target(target)
+
+
+def _end_with(sweep_pid: int) -> None:
+    """A sweep that is killed cannot end its workers. On Windows, `os.getppid` would go on naming it."""
+    with suppress(psutil.NoSuchProcess):
+        sweep = psutil.Process(sweep_pid)
+        while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+@contextmanager
+def _ignoring_interrupts() -> Iterator[None]:
+    """Workers inherit this as they start. Ctrl-C then reaches the sweep alone, which ends them."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield  # a handler that Python did not set could not be put back
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def _check_versions(ours: dict[str, str]) -> None:
     if other := [f"{name} {found}, not {ours[name]}" for name, found in versions().items() if found != ours[name]]:
         raise ValueError(f"A worker has {'; '.join(other)}. Its results would not be the same.")
 
 
-def _perform_remotely(
-    target: Any, versions: Callable[[], dict[str, str]], ours: dict[str, str], key: Any, function: Any, samples: Any
-) -> tuple[Any, Any]:
-    _check_versions(versions, ours)  # a worker may have joined late
+def _perform_remotely(target: Any, ours: dict[str, str], key: Any, function: Any, samples: Any) -> tuple[Any, Any]:
+    _check_versions(ours)  # a worker may have joined late
     use_target(target)
     return _perform(key, function, samples)
