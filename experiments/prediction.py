@@ -46,15 +46,15 @@ class Predictions(NamedTuple):
         return text + aside
 
 
-def predict_file(model: SpikingClassifier, data: Any, request: ReadOptions) -> Predictions:
+def predict_file(model: SpikingClassifier, data: Any, reading: ReadOptions) -> Predictions:
     """Read `data` as the model's training data was read, and classify it."""
     encoder = _encoder(model)
     if isinstance(encoder, FirstSpikes):
-        request = replace(request, spike_window=encoder.window_ms_)
+        reading = replace(reading, spike_window=encoder.window_ms_)
     like = encoder if isinstance(encoder, TableEncoder) else None
     brightest = float(model.code_.high_.max()) if isinstance(encoder, PixelEncoder) else None
-    request = replace(request, like=like, image_shape=_image_shape(model), brightest=brightest, need_labels=False)
-    samples = read_samples(data, request)
+    reading = replace(reading, like=like, image_shape=_image_shape(model), brightest=brightest, need_labels=False)
+    samples = read_samples(data, reading)
     with naming_the_file(data):
         predictions = predict_samples(model, samples)
         notes = (*samples.notes, *_unused(like, samples), *describe_silences(encoder, samples.X), *predictions.notes)

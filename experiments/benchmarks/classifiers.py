@@ -28,25 +28,32 @@ from classifier.arrays import Floats
 from classifier.dissimilarity.estimators import default_scale
 from classifier.prototypes import Prototypes
 from classifier.svm.losses import objective
-from experiments.benchmarks.harness import Contest, letter, located, mnist
-from experiments.benchmarks.peers import kappa_nu_by_dichotomy, whole_programme
+from experiments.benchmarks.harness import Benchmark, letter, located, mnist
+from experiments.benchmarks.peers import hausdorff_by_cdist, kappa_nu_by_dichotomy, whole_quadratic_program
 from experiments.datasets.characters import read_nist
 from experiments.datasets.dataset import Split
 
+_TEST_OBJECTS = 5000
+# LIBSVM stops far sooner than our default does.
+_LOOSE = 1e-2
+# SciPy is given one object in this many.
+_STRIDE = 10
 
-def learners(data: Path | None) -> Iterator[Contest]:
+
+def learners(data: Path | None) -> Iterator[Benchmark]:
+    """The learners on arrays, against LIBLINEAR, Clarabel, LIBSVM and the paper's own search."""
     X, y = load_digits(return_X_y=True)
     X = X / 16
     for learner in (HebbianClassifier(np.inf, tol=1e-6), ExactClassifier(np.inf)):
-        yield Contest(
+        yield Benchmark(
             f"{type(learner).__name__}, digits, hard margin, to 1e-6",
             partial(learner.fit, X, y),
             lambda ours, theirs: _as_low(ours.criterion_, theirs, 1e-6),
-            "Clarabel on the whole programme",
-            partial(whole_programme, X, y),
+            "Clarabel on the whole quadratic program",
+            partial(whole_quadratic_program, X, y),
         )
     for schedule in ("greedy", "cyclic"):
-        yield Contest(
+        yield Benchmark(
             f"KappaNuClassifier, {schedule}, 200 digits",
             partial(KappaNuClassifier(schedule=schedule).fit, X[:200], y[:200]),
             # Where the rule jams depends on its path, and so on how exactly κ is found.
@@ -54,7 +61,7 @@ def learners(data: Path | None) -> Iterator[Contest]:
             "dichotomy over all pairs",
             partial(kappa_nu_by_dichotomy, X[:200], y[:200], schedule == "greedy"),
         )
-    yield Contest(
+    yield Benchmark(
         "KappaNuClassifier, 1,300 digits",
         partial(KappaNuClassifier().fit, X[:1300], y[:1300]),
         lambda ours, _: (ours.margins(X[:1300], y[:1300]).min() > 1 - 1e-6, f"{len(ours.biases_)} prototypes"),
@@ -63,7 +70,7 @@ def learners(data: Path | None) -> Iterator[Contest]:
     letters, test_letters, labels, test_labels = letter(data)
     yield _against_liblinear("letter", letters, labels, 1.0)
     model, svc = HebbianClassifier(100, n_prototypes=20, tol=1e-2).fit(letters, labels), SVC(C=10).fit(letters, labels)
-    yield Contest(
+    yield Benchmark(
         f"Predict 4,000 letters with {len(model.biases_)} prototypes",
         partial(model.predict, test_letters),
         partial(_accuracies, test_labels),
@@ -76,7 +83,7 @@ def learners(data: Path | None) -> Iterator[Contest]:
     yield _against_liblinear("60,000 MNIST images", pixels, digits, 0.01)
 
 
-def _against_liblinear(name: str, X: Floats, labels: Any, C: float) -> Contest:
+def _against_liblinear(name: str, X: Floats, labels: Any, C: float) -> Benchmark:
     y = np.unique(labels, return_inverse=True)[1]
 
     def peer() -> LinearSVC:
@@ -90,7 +97,7 @@ def _against_liblinear(name: str, X: Floats, labels: Any, C: float) -> Contest:
     # LIBLINEAR stops short of our optimum. This duality gap proves a result at least as good as its own.
     default = HebbianClassifier(C).fit(X, y)
     tol = max(default.tol, 1 - default.objective_ / objective_of(peer()))
-    return Contest(
+    return Benchmark(
         f"HebbianClassifier, {name}, C = {C:g}, tol = {tol:.1g}",
         partial(HebbianClassifier(C, tol=tol).fit, X, y),
         lambda ours, theirs: _as_low(ours.objective_, objective_of(theirs), 0),
@@ -111,18 +118,14 @@ def _accuracies(truth: Any, ours: Any, theirs: Any) -> tuple[bool, str]:
     )
 
 
-_TEST_OBJECTS = 5000
-# LIBSVM stops far sooner than our default does.
-_LOOSE = 1e-2
-
-
-def objects(data: Path | None) -> Iterator[Contest]:
+def objects(data: Path | None) -> Iterator[Benchmark]:
+    """The support object classifier on a precomputed matrix, against LIBSVM."""
     split = mnist(data)
     for count in (2000, 10_000):
         yield from _on_mnist(split, count)
 
 
-def _on_mnist(split: Split, count: int) -> Iterator[Contest]:
+def _on_mnist(split: Split, count: int) -> Iterator[Benchmark]:
     y, y_test = split.y_train[:count], split.y_test[:_TEST_OBJECTS]
     D, D_test = (
         euclidean_distances(X, split.X_train[:count]) for X in (split.X_train[:count], split.X_test[:_TEST_OBJECTS])
@@ -134,7 +137,7 @@ def _on_mnist(split: Split, count: int) -> Iterator[Contest]:
         return accuracies[0] >= accuracies[1] - 0.002, "accuracy {:.1%} and {:.1%}".format(*accuracies)
 
     for model in (SupportObjectClassifier(tol=_LOOSE), SupportObjectClassifier()):
-        yield Contest(
+        yield Benchmark(
             f"SupportObjectClassifier, {count:,} MNIST images, tol = {model.tol:g}",
             partial(model.fit, D, y),
             check,
@@ -143,14 +146,11 @@ def _on_mnist(split: Split, count: int) -> Iterator[Contest]:
         )
 
 
-# SciPy is given one object in this many.
-_STRIDE = 10
-
-
-def distances(data: Path | None) -> Iterator[Contest]:
+def distances(data: Path | None) -> Iterator[Benchmark]:
+    """The two distances on NIST's characters, against SciPy."""
     images = read_nist(located(data, "nist"))[0]
     rows, contours = images.reshape(len(images), -1), [contour_points(image) for image in images[::_STRIDE]]
-    yield Contest(
+    yield Benchmark(
         f"Hamming matrix of {len(images):,} digits",
         lambda: hamming_distances(images),
         lambda ours, theirs: _same(ours[::_STRIDE], theirs),
@@ -158,19 +158,14 @@ def distances(data: Path | None) -> Iterator[Contest]:
         lambda: cdist(rows[::_STRIDE], rows, "hamming") * rows.shape[1],
         1 / _STRIDE,
     )
-    yield Contest(
+    yield Benchmark(
         "Modified Hausdorff matrix of the same, with their contours",
         lambda: modified_hausdorff_distances([contour_points(image) for image in images]),
         lambda ours, theirs: _same(ours[::_STRIDE, ::_STRIDE], theirs),
         "cdist for each pair",
-        lambda: [[_plain_hausdorff(a, b) for b in contours] for a in contours],
+        lambda: [[hausdorff_by_cdist(a, b) for b in contours] for a in contours],
         2 / _STRIDE**2,  # half of the matrix would do
     )
-
-
-def _plain_hausdorff(a: Floats, b: Floats) -> Any:
-    table = cdist(a, b)
-    return max(table.min(axis=0).mean(), table.min(axis=1).mean())
 
 
 def _same(ours: Floats, theirs: Any) -> tuple[bool, str]:

@@ -1,4 +1,4 @@
-"""Timing both sides of a job in one run, and checking that they agree."""
+"""Timing both sides of a benchmark in one run, checking that they agree, and finding their data."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _SECONDS_FOR_REPEATS = 6.0
 
 
 @dataclass(frozen=True)
-class Contest:
+class Benchmark:
     """One job, done by us and perhaps by a peer."""
 
     work: str
@@ -45,33 +45,27 @@ class Timing(NamedTuple):
 
 
 def measure(groups: Sequence[str], data: Path | None) -> Iterator[dict[str, Any]]:
-    """One row for each contest, as it ends. One that lacks its data or its peer has only a `note`."""
+    """One row for each benchmark, as it ends. One that lacks its data or its peer has only a `note`."""
     for group in groups:
         check_choice("group", group, GROUPS)
     for group in groups:
         try:
-            for contest in getattr(import_module(f"experiments.benchmarks.{GROUPS[group]}"), group)(data):
-                yield {"group": group, "work": contest.work, "peer": contest.peer_name, **_contested(contest)}
+            for benchmark in getattr(import_module(f"experiments.benchmarks.{GROUPS[group]}"), group)(data):
+                yield {"group": group, "work": benchmark.work, "peer": benchmark.peer_name, **_compared(benchmark)}
         except FileNotFoundError as error:
             yield {"group": group, "work": "the rest of this group", "note": f"skipped: {error}"}
 
 
-def located(data: Path | None, name: str) -> Path:
-    if data is None or not (data / name).exists():
-        raise FileNotFoundError(f"it needs {name} in the folder of --data")
-    return data / name
-
-
-def _contested(contest: Contest) -> dict[str, Any]:
+def _compared(benchmark: Benchmark) -> dict[str, Any]:
     try:
-        peer = None if contest.peer is None else timed(contest.peer)
+        peer = None if benchmark.peer is None else timed(benchmark.peer)
     except ModuleNotFoundError as error:
         return {"note": f"skipped: it needs the package {error.name}"}
-    ours = timed(contest.ours)
-    agree, note = contest.check(ours.answer, peer and peer.answer)
+    ours = timed(benchmark.ours)
+    agree, note = benchmark.check(ours.answer, peer and peer.answer)
     row = {"seconds": ours.seconds, "first_seconds": ours.first_seconds, "megabytes": ours.megabytes}
     if peer is not None:
-        row |= {"peer_seconds": peer.seconds / contest.peer_share, "peer_first_seconds": peer.first_seconds}
+        row |= {"peer_seconds": peer.seconds / benchmark.peer_share, "peer_first_seconds": peer.first_seconds}
         row |= {"peer_megabytes": peer.megabytes, "ratio": row["peer_seconds"] / ours.seconds}
     return row | {"agree": bool(agree), "note": note}
 
@@ -105,7 +99,14 @@ def _run(job: Callable[[], Any]) -> tuple[Any, float, float]:
         done.set()
 
 
+def located(data: Path | None, name: str) -> Path:
+    if data is None or not (data / name).exists():
+        raise FileNotFoundError(f"it needs {name} in the folder of --data")
+    return data / name
+
+
 def mnist(data: Path | None) -> Split:
+    """Rows of values from 0 to 1, as are those of `letter`."""
     X, X_test, y, y_test = load_image_set(located(data, "mnist")).split(seed=0)
     return Split(X.reshape(len(y), -1) / 255, X_test.reshape(len(y_test), -1) / 255, y, y_test)
 

@@ -20,7 +20,7 @@ from classifier import ExactClassifier, HebbianClassifier, KappaNuClassifier
 from classifier.arrays import Floats, Integers
 from experiments import defaults
 from experiments.benchmarks import peers
-from experiments.benchmarks.harness import Contest, mnist
+from experiments.benchmarks.harness import Benchmark, mnist
 from experiments.datasets.dataset import Dataset
 from experiments.datasets.loading import load_dataset
 from experiments.models import CODES, LEARNERS
@@ -28,9 +28,12 @@ from experiments.sweeps.study import sweep
 from spiking import LatencyCode, SpikingClassifier
 
 _TRAINING_IMAGES, _LOOPED_IMAGES = 3000, 10
+_INPUTS, _ACTIVE, _SAMPLES, _CLASSES = 100_000, 1000, 1000, 10
+_PEER = "separate fits and simulations"
 
 
-def engines(data: Path | None) -> Iterator[Contest]:
+def engines(data: Path | None) -> Iterator[Benchmark]:
+    """Both engines, against the same network written by hand in Brian2 and in snnTorch."""
     X, X_test, y, _ = mnist(data)
     learner = HebbianClassifier(0.1, n_prototypes=10, tol=0.1)
     simulated = SpikingClassifier(LatencyCode(bounds=(0, 1)), learner).fit(X[:_TRAINING_IMAGES], y[:_TRAINING_IMAGES])
@@ -41,33 +44,31 @@ def engines(data: Path | None) -> Iterator[Contest]:
         differing = np.count_nonzero(ours[: len(winners)] != labels[winners])
         return differing == 0, f"{differing} of {len(winners):,} labels differ"
 
-    def contest(model: SpikingClassifier, name: str, peer: Any, images: int = len(X_test)) -> Contest:
+    def benchmark(model: SpikingClassifier, name: str, peer: Any, images: int = len(X_test)) -> Benchmark:
         work = f"engine={model.engine!r}, {len(X_test):,} MNIST images, 784 × {len(labels)}, σ = 16"
         ours, theirs = partial(model.predict, X_test), partial(peer, model, X_test[:images])
-        return Contest(work, ours, same, name, theirs, images / len(X_test))
+        return Benchmark(work, ours, same, name, theirs, images / len(X_test))
 
     for model, other in ((analytic, simulated), (simulated, analytic)):
         expected = other.predict(X_test[:_LOOPED_IMAGES]).tolist()
-        yield Contest(
+        yield Benchmark(
             f"engine={model.engine!r}, one image at a time, {_LOOPED_IMAGES} times",
             partial(_one_by_one, model, X_test[:_LOOPED_IMAGES]),
             partial(lambda expected, ours, _: (ours == expected, "against the other engine"), expected),
         )
-    yield contest(simulated, "restore(); run() for each image", peers.restore_and_run, _LOOPED_IMAGES)
-    yield contest(simulated, "one run on Cython", peers.one_run)
+    yield benchmark(simulated, "restore(); run() for each image", peers.restore_and_run, _LOOPED_IMAGES)
+    yield benchmark(simulated, "one run on Cython", peers.one_run)
     with TemporaryDirectory() as folder:
-        yield contest(simulated, "one run, C++ standalone", partial(peers.standalone, folder=folder))
-    yield contest(analytic, "snnTorch", peers.snntorch_steps)
+        yield benchmark(simulated, "one run, C++ standalone", partial(peers.standalone, folder=folder))
+    yield benchmark(analytic, "snnTorch", peers.snntorch_steps)
 
 
 def _one_by_one(model: SpikingClassifier, X: Floats) -> list[Any]:
     return [model.predict(sample[None])[0] for sample in X]
 
 
-_INPUTS, _ACTIVE, _SAMPLES, _CLASSES = 100_000, 1000, 1000, 10
-
-
-def plasticity(data: Path | None) -> Iterator[Contest]:
+def plasticity(data: Path | None) -> Iterator[Benchmark]:
+    """Learning inside Brian2, and sparse input at the paper's scale. These have no peer."""
     points = make_blobs(45, centers=[[0, 0], [5, 1], [1, 5]], random_state=0)
     yield _in_the_network("(κ, ν) rule in Brian2, 45 points", KappaNuClassifier(), *points)
     digits, labels = load_digits(return_X_y=True)
@@ -75,26 +76,22 @@ def plasticity(data: Path | None) -> Iterator[Contest]:
     yield _in_the_network(work, HebbianClassifier(tol=1e-3), digits[:300], labels[:300])
     X, y = _sparse_patterns()
     for engine in ("analytic", "brian2"):
-        yield Contest(
+        model = SpikingClassifier(LatencyCode(bounds=(0, 1)), HebbianClassifier(), engine=engine)
+        yield Benchmark(
             f"Fit {_SAMPLES:,} samples with {_ACTIVE:,} of {_INPUTS:,} inputs active, and test as many: {engine}",
-            partial(
-                _held_out_accuracy,
-                SpikingClassifier(LatencyCode(bounds=(0, 1)), HebbianClassifier(), engine=engine),
-                X,
-                y,
-            ),
+            partial(_held_out_accuracy, model, X, y),
             lambda accuracy, _: (accuracy > 0.9, f"accuracy {accuracy:.1%}"),
         )
 
 
-def _in_the_network(work: str, learner: Any, X: Any, y: Any) -> Contest:
+def _in_the_network(work: str, learner: Any, X: Any, y: Any) -> Benchmark:
     model = SpikingClassifier(LatencyCode(), learner)
 
     def check(taught: SpikingClassifier, _: None) -> tuple[bool, str]:
         difference = np.abs(taught.learner_.weights_ - model.fit(X, y).learner_.weights_).max()
         return difference < 1e-9, f"weights differ from those in arrays by {difference:.0e}"
 
-    return Contest(work, lambda: clone(model).set_params(learn_in_network=True).fit(X, y), check)
+    return Benchmark(work, lambda: clone(model).set_params(learn_in_network=True).fit(X, y), check)
 
 
 def _held_out_accuracy(model: SpikingClassifier, X: Any, y: Any) -> float:
@@ -118,14 +115,12 @@ def _sparse_patterns() -> tuple[Any, Any]:
     return sp.csr_array(parts, shape=(len(y), _INPUTS)), y
 
 
-_PEER = "separate fits and simulations"
-
-
-def sweeps(data: Path | None) -> Iterator[Contest]:
+def sweeps(data: Path | None) -> Iterator[Benchmark]:
+    """A sweep over eight values of σ, beside a script that fits and simulates each of them afresh."""
     digits = load_dataset("digits")
     for code, error_only in (("latency", True), ("latency", False), ("rank", True), ("rank", False)):
         answers = "test error" if error_only else "three kinds of test error and the optimality gap"
-        yield Contest(
+        yield Benchmark(
             f"Digits, {code} code, {len(defaults.SIGMAS)} values of σ on {cpu_count()} cores: {answers}",
             partial(_swept, digits, code, error_only),
             _agreement,

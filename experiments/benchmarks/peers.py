@@ -1,4 +1,8 @@
-"""Our jobs as one would first write them by hand."""
+"""Our jobs as one would first write them by hand.
+
+These are a fitted latency network in Brian2 and in snnTorch, whose functions return the winners, two solvers, and a
+distance.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ import brian2 as b2
 import clarabel
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
 
 from classifier.arrays import Floats, Integers, compiled
 from classifier.kappa_nu.state import FeasibleState, nearest_start
@@ -21,6 +26,8 @@ current : Hz
 ramp : Hz
 bias : 1 (constant)
 """
+_HALVINGS = 20
+_LEAST_GAIN = 1e-6
 
 
 class Script:
@@ -113,11 +120,7 @@ def snntorch_steps(model: SpikingClassifier, X: Floats) -> Integers:
     return torch.cat(winners).numpy()
 
 
-_HALVINGS = 20
-_LEAST_GAIN = 1e-6
-
-
-def whole_programme(X: Floats, y: Integers) -> float:
+def whole_quadratic_program(X: Floats, y: Integers) -> float:
     """The least Σ‖aₕ‖² with a hard margin, from every constraint at once."""
     classes, inputs = y.max() + 1, sp.csr_array(np.column_stack([X, -np.ones(len(X))]))
     samples, rivals = np.nonzero(y[:, None] != np.arange(classes))
@@ -177,3 +180,8 @@ def _search(
             if not greedy:
                 break
     return best
+
+
+def hausdorff_by_cdist(a: Floats, b: Floats) -> Any:
+    table = cdist(a, b)
+    return max(table.min(axis=0).mean(), table.min(axis=1).mean())

@@ -1,4 +1,4 @@
-"""The `hebbspike` command."""
+"""The `hebbspike` command. Heavy imports wait until a command runs, so that --help answers at once."""
 
 import io
 import os

@@ -1,4 +1,4 @@
-"""The commands other than `sweep`."""
+"""`hebbspike raster`, `train`, `predict`, `reproduce` and `bench`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,8 +8,7 @@ import typer
 from experiments import reproductions
 from experiments.benchmarks import GROUPS
 from experiments.cli import options
-from experiments.cli.options import Overwrite
-from experiments.output import check_writable, unused_path, write_figure, write_table
+from experiments.output import check_writable, unused_path, write_figure, write_table, write_text
 
 
 def raster(
@@ -44,18 +43,18 @@ def raster(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw the spikes of every layer, and the race of the potentials, for one test sample."""
-    path = (
-        unused_path("raster", ".png") if out is None else out if out.suffix and not out.is_dir() else out / "raster.png"
-    )
+    path = out or unused_path("raster", ".png")
+    if path.is_dir() or not path.suffix:
+        path /= "raster.png"
     options.check_output(path, overwrite, [data, labels, test])
     learning = options.learning(C, prototypes)
     from experiments.models import ModelOptions
     from experiments.widgets import dataset_raster
 
-    dataset = options.load(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
+    dataset = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric).dataset
     timing = options.timing(sigma, tau, window, dataset.window_ms)
-    design = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
-    write_figure(dataset_raster(dataset, sample, design, train_size, options.say).figure, path)
+    chosen = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
+    write_figure(dataset_raster(dataset, sample, chosen, train_size, options.say).figure, path)
     typer.echo(f"Wrote {path}")
 
 
@@ -99,9 +98,8 @@ def train(
 
     source = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
     timing = options.timing(sigma, tau, window, source.dataset.window_ms)
-    model = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss).train(
-        source
-    )
+    chosen = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
+    model = chosen.train(source)
     tested = source.samples.test
     options.say(describe_model_bounds(model, source.samples.X, source.dataset.y, None if tested is None else tested.X))
     options.say(describe_choice(model))
@@ -153,7 +151,7 @@ def reproduce(
     name: Annotated[str, typer.Argument(help=", ".join(reproductions.NAMES))],
     data: Annotated[Path | None, typer.Option(help="The folder of the experiment's data.")] = None,
     out: Annotated[Path | None, typer.Option(help="The folder to write. [default: results-NAME]")] = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Repeat one of the papers' experiments, and print their figures beside ours."""
     check_writable([(out or unused_path(f"results-{name}")) / "report.txt"], overwrite)
@@ -163,8 +161,7 @@ def reproduce(
     tables = {folder / f"{stem}.csv": table for stem, table in report.tables.items()}
     figures = {folder / f"{stem}.{kind}": figure for stem, figure in report.figures.items() for kind in ("png", "pdf")}
     check_writable([*tables, *figures], overwrite)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "report.txt").write_text(report.text + "\n", encoding="utf-8")
+    write_text(report.text + "\n", folder / "report.txt")
     for path, table in tables.items():
         write_table(table, path, overwrite)
     for path, figure in figures.items():
@@ -176,7 +173,7 @@ def bench(
     groups: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(GROUPS)}. [default: all]")] = None,
     data: Annotated[Path | None, typer.Option(help="A folder that holds mnist/, nist/ and tables/.")] = None,
     out: Annotated[Path | None, typer.Option(help="A CSV file for the figures.")] = None,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Time each job beside its peer, and check that the answers agree. Run nothing else meanwhile."""
     check_writable([out] if out else [], overwrite)

@@ -11,7 +11,6 @@ from experiments import defaults
 from experiments.output import check_writable
 
 if TYPE_CHECKING:
-    from experiments.datasets.dataset import Dataset
     from experiments.datasets.loading import Source
 
 DATA_HELP = (
@@ -60,10 +59,17 @@ Window = Annotated[
     typer.Option(help=f"The window T in ms. [default: {defaults.WINDOW_MS:g}, or that of recorded spikes]"),
 ]
 Code = Annotated[
-    str | None, typer.Option(help=f"{' or '.join(defaults.CODES)}. [default: latency, or the front end's]")
+    str | None,
+    typer.Option(
+        help=f"A code by name, such as {' or '.join(defaults.CODES)}. [default: {defaults.CODE}, or the front end's]"
+    ),
 ]
 Learner = Annotated[
-    str | None, typer.Option(help=f"{', '.join(defaults.LEARNERS)}. [default: hebbian, or the front end's]")
+    str | None,
+    typer.Option(
+        help=f"A learner by name, such as {', '.join(defaults.LEARNERS)}. "
+        f"[default: {defaults.LEARNER}, or the front end's]"
+    ),
 ]
 Penalty = Annotated[
     str | None,
@@ -82,7 +88,7 @@ ReceptiveFields = Annotated[
     int | None, typer.Option(help="Spread each feature over this many input neurons with Gaussian tuning curves.")
 ]
 FrontEnd = Annotated[
-    str | None, typer.Option(help="classic or learnt: spiking layers for images. [default: an input neuron a pixel]")
+    str | None, typer.Option(help="classic or learnt: spiking layers for images. [default: an input neuron per pixel]")
 ]
 
 
@@ -92,26 +98,21 @@ def read(
     labels: Path | None,
     ignore: str,
     test: Path | None,
-    group: str | None = None,
-    categorical: str = "",
-    spike_window: str | None = None,
-    sheet: str | None = None,
-    numeric: str = "",
+    group: str | None,
+    categorical: str,
+    spike_window: str | None,
+    sheet: str | None,
+    numeric: str,
 ) -> "Source":
     """Read the data, and say what was done to it."""
     from experiments.datasets.loading import read_source
     from experiments.datasets.readers.base import ReadOptions
 
     window = numbers("spike-window", spike_window)
-    request = ReadOptions(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))
-    source = read_source(data, request, test)
+    reading = ReadOptions(label, labels, words(ignore), group, words(categorical), window, sheet, words(numeric))
+    source = read_source(data, reading, test)
     say(source.dataset.notes)
     return source
-
-
-def load(*arguments: Any, **keywords: Any) -> "Dataset":
-    """As `read`, for commands that need only the numbers."""
-    return read(*arguments, **keywords).dataset
 
 
 def say(notes: Iterable[str]) -> None:

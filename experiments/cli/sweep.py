@@ -1,6 +1,4 @@
-"""`hebbspike sweep`, and its settings as text."""
-
-from __future__ import annotations
+"""`hebbspike sweep`, and its settings as text: in a TOML file, and as NAME=VALUES on the command line."""
 
 import tomllib
 from collections.abc import Collection, Iterable
@@ -19,75 +17,16 @@ _WORDS = {"none": None, "true": True, "false": False}
 _PATHS = ("data", "labels", "test", "out")
 
 
-def read_config(path: Path, options: Collection[str]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """The options as the command line would give them, and the table `axes`. Paths start from the file's folder."""
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
-        raise ValueError(f"{path} is not a TOML file in UTF-8: {error}") from None
-    axes, found = settings.pop("axes", {}), {}
-    if not isinstance(axes, dict):
-        raise ValueError(f"In {path}, axes must be a table: [axes], and below it lines such as jitter = [0, 1].")
-    # An option that stands below [axes] is still that option.
-    for key in [key for key in axes if key.replace("-", "_") in options and key not in settings]:
-        settings[key] = axes.pop(key)
-    for key, given in settings.items():
-        name, values = key.replace("-", "_"), _as_list(given)
-        if name not in options:
-            advice = "".join(f" Did you mean {close}?" for close in get_close_matches(name, options, 1))
-            raise ValueError(f"{path} sets {key}, which is not an option.{advice} Other parameters go below [axes].")
-        words = [_located(path.parent, name, str(value)) if name in _PATHS else str(value) for value in values]
-        found[name] = words if name == "data" else ",".join(words)
-    return found, {name: [_word(value) for value in _as_list(values)] for name, values in axes.items()}
-
-
-def parse_axes(texts: Iterable[str]) -> dict[str, list[Any]]:
-    axes: dict[str, list[Any]] = {}
-    for text in texts:
-        name, equals, values = text.partition("=")
-        if not equals or not (name := name.strip().replace("-", "_")):
-            raise ValueError(f"--axis takes NAME=VALUES, such as jitter=0,0.5,1; got {text!r}.")
-        if name in axes:
-            raise ValueError(f"--axis names {name} twice. Give all its values at once, separated by commas.")
-        axes[name] = parse_values(values)
-    return axes
-
-
-def parse_values(text: str) -> list[Any]:
-    """Numbers, true, false, none and other words, separated by commas."""
-    return [_number(word.strip()) for word in text.split(",") if word.strip()]
-
-
-def _number(word: str) -> Any:
-    for kind in (int, float):
-        with suppress(ValueError):
-            return kind(word)
-    return _word(word)
-
-
-def _word(value: Any) -> Any:
-    return _WORDS.get(value.lower(), value) if isinstance(value, str) else value
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _located(folder: Path, option: str, value: str) -> str:
-    """Data that is not there may be the name of a set."""
-    return value if option == "data" and not (folder / value).exists() else str(folder / value)
+def _option(text: str, default: object) -> object:
+    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    return typer.Option(help=f"{text} [default: {shown}]")
 
 
 def _load_config(context: typer.Context, path: Path | None) -> Path | None:
     if path is not None:
         names = set(signature(sweep).parameters) - {"context", "config", "axis"}
-        context.default_map, context.meta["axes"] = read_config(path, names)
+        context.default_map, context.meta["axes"] = _read_config(path, names)
     return path
-
-
-def _option(text: str, default: object) -> object:
-    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-    return typer.Option(help=f"{text} [default: {shown}]")
 
 
 def sweep(
@@ -110,8 +49,10 @@ def sweep(
     test: options.Test = None,
     sigma: Annotated[str | None, _option("Bins in the window.", defaults.SIGMAS)] = None,
     tau: Annotated[str | None, typer.Option(help="Precisions in ms, such as 0.5,1,2, in place of --sigma.")] = None,
-    window: Annotated[str | None, _option("The window T in ms.", "16, or that of recorded spikes")] = None,
-    code: Annotated[str | None, _option("Any of latency, rank and rate.", defaults.CODES)] = None,
+    window: Annotated[
+        str | None, _option("The window T in ms.", f"{defaults.WINDOW_MS:g}, or that of recorded spikes")
+    ] = None,
+    code: Annotated[str | None, _option("Codes by name, such as latency, rank and rate.", defaults.CODES)] = None,
     learner: Annotated[str | None, _option("The learners.", defaults.LEARNERS)] = None,
     C: Annotated[
         str,
@@ -156,26 +97,26 @@ def sweep(
 
     The same command resumes a run that was interrupted.
     """
-    axes = context.meta.get("axes", {}) | parse_axes(axis or [])
+    axes = context.meta.get("axes", {}) | _parse_axes(axis or [])
     if own := [name for name in axes if name in {*signature(sweep).parameters, "n_jobs", "progress"}]:
         raise ValueError(f"{own[0]} is not set with --axis. See the options in hebbspike sweep --help.")
     times = {"sigma": sigma, "tau": tau, "window": window}
     names = {"code": code, "learner": learner, "C": C, "engine": engine, "front_end": front_end}
     axes |= {name: options.numbers(name, text) for name, text in times.items()}
-    axes |= {name: parse_values(text) for name, text in names.items() if text is not None}
-    import experiments
+    axes |= {name: _parse_values(text) for name, text in names.items() if text is not None}
+    from experiments.sweeps import study
     from experiments.sweeps.folder import FILES, NumberedFolder
     from experiments.sweeps.report import digest
 
     datasets = [
-        options.load(source, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
+        options.read(source, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric).dataset
         for source in data or defaults.DATA
     ]
     if out is not None:
         for name in FILES:
             if (out / name).is_file():
                 options.check_output(out / name, True, [*(data or ()), labels, test])
-    results = experiments.sweep(
+    results = study.sweep(
         datasets, seeds=seeds, folds=folds, train_size=train_size, balanced=balanced, tolerance=tolerance,
         error_only=error_only, n_jobs=jobs, scheduler=scheduler, out=out or NumberedFolder("results"),
         overwrite=overwrite, **axes,
@@ -185,3 +126,62 @@ def sweep(
     if not (quantised := results[results["tau_ms"] > 0])["fitted"].any():
         raise ValueError(f"No cell could be fitted; see {folder / 'results.csv'}. {quantised['reason'].iloc[0]}")
     typer.echo(f"{folder} holds {', '.join(name for name in FILES if (folder / name).exists())}.")
+
+
+def _read_config(path: Path, known: Collection[str]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """The options as the command line would give them, and the table `axes`. Paths start from the file's folder."""
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{path} is not a TOML file in UTF-8: {error}") from None
+    axes, found = settings.pop("axes", {}), {}
+    if not isinstance(axes, dict):
+        raise ValueError(f"In {path}, axes must be a table: [axes], and below it lines such as jitter = [0, 1].")
+    # An option that stands below [axes] is still that option.
+    for key in [key for key in axes if key.replace("-", "_") in known and key not in settings]:
+        settings[key] = axes.pop(key)
+    for key, given in settings.items():
+        name, values = key.replace("-", "_"), _as_list(given)
+        if name not in known:
+            advice = "".join(f" Did you mean {close}?" for close in get_close_matches(name, known, 1))
+            raise ValueError(f"{path} sets {key}, which is not an option.{advice} Other parameters go below [axes].")
+        words = [_located(path.parent, name, str(value)) if name in _PATHS else str(value) for value in values]
+        found[name] = words if name == "data" else ",".join(words)
+    return found, {name: [_word(value) for value in _as_list(values)] for name, values in axes.items()}
+
+
+def _located(folder: Path, option: str, value: str) -> str:
+    """Data that is not there may be the name of a set."""
+    return value if option == "data" and not (folder / value).exists() else str(folder / value)
+
+
+def _parse_axes(texts: Iterable[str]) -> dict[str, list[Any]]:
+    axes: dict[str, list[Any]] = {}
+    for text in texts:
+        name, equals, values = text.partition("=")
+        if not equals or not (name := name.strip().replace("-", "_")):
+            raise ValueError(f"--axis takes NAME=VALUES, such as jitter=0,0.5,1; got {text!r}.")
+        if name in axes:
+            raise ValueError(f"--axis names {name} twice. Give all its values at once, separated by commas.")
+        axes[name] = _parse_values(values)
+    return axes
+
+
+def _parse_values(text: str) -> list[Any]:
+    """Numbers, true, false, none and other words, separated by commas."""
+    return [_number(word) for word in options.words(text)]
+
+
+def _number(word: str) -> Any:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(word)
+    return _word(word)
+
+
+def _word(value: Any) -> Any:
+    return _WORDS.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

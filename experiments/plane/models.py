@@ -1,4 +1,4 @@
-"""The points and classifiers of Figs. 4–7."""
+"""The points, in pixels on a square canvas, and the classifiers of Figs. 4–7."""
 
 from __future__ import annotations
 
@@ -17,19 +17,16 @@ SIDE = 400.0
 CLASSES = ("A", "B", "C")
 MARGIN = 8.0  # ρ, as in Fig. 4
 PRECISION = MARGIN / np.sqrt(2)  # appendix B: ρ is √n precisions
-
-_POINTS_IN_A_CLASS = 15
+_POINTS_PER_CLASS = 15
 _CENTRES = np.array([[200.0, 300.0], [100.0, 127.0], [300.0, 127.0]])
 _SPREAD = 30.0
+RAW, LINEAR, QUADRATIC, SVM = "Raw nearest neighbour", "Optimised, linear", "Optimised, degree 2", "One-against-one SVM"
 
 
 def draw_points(seed: int = 0) -> tuple[Floats, Integers]:
     """45 points in three Gaussian clusters, with their class indices. The paper's own were not published."""
-    classes = np.repeat(np.arange(len(CLASSES)), _POINTS_IN_A_CLASS)
+    classes = np.repeat(np.arange(len(CLASSES)), _POINTS_PER_CLASS)
     return np.random.default_rng(seed).normal(_CENTRES[classes], _SPREAD).round().clip(0, SIDE), classes
-
-
-RAW, LINEAR, QUADRATIC, SVM = "Raw nearest neighbour", "Optimised, linear", "Optimised, degree 2", "One-against-one SVM"
 
 
 def plane_model(learner: Any, degree: int = 1) -> Pipeline:

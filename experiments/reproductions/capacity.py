@@ -61,7 +61,7 @@ _CLAIMS = {
 _AXES = {
     "sigma": "σ (time bins)",
     "n": "n (inputs)",
-    "spikes": "Spikes a sample",
+    "spikes": "Spikes per sample",
     "synapses": "Synapses kept",
     "samples": "M (training samples)",
 }

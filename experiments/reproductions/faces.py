@@ -28,13 +28,13 @@ from spiking.vision.plans import KINDS
 SPLITS, CURVE_SPLITS = 10, 2
 CONTRASTS = (1.0, 0.3, 0.1, 0.03, 0.01)
 NOISES = (0, 10, 20, 40, 80)
-_TRAINING_IMAGES_A_PERSON = 5
+_TRAINING_IMAGES_PER_PERSON = 5
 _WHITE = 255
 
 
 def run(data: Path | None) -> Report:
     faces = load_image_set("orl", data)
-    size = _TRAINING_IMAGES_A_PERSON * len(np.unique(faces.y))
+    size = _TRAINING_IMAGES_PER_PERSON * len(np.unique(faces.y))
     splits = [
         Split(*train_test_split(faces.X, faces.y, train_size=size, stratify=faces.y, random_state=seed))
         for seed in range(SPLITS)
@@ -44,7 +44,8 @@ def run(data: Path | None) -> Report:
     clean = table[(table["contrast"] == 1) & (table["noise"] == 0)].groupby("model", sort=False)
     summary = (100 * clean["accuracy"].agg(["mean", "std"])).join(clean[["spikes", "synaptic_events"]].mean())
     text = [
-        f"ORL faces: accuracy in % over {SPLITS} splits, with {_TRAINING_IMAGES_A_PERSON} training images a person.",
+        f"ORL faces: accuracy in % over {SPLITS} splits, with "
+        f"{_TRAINING_IMAGES_PER_PERSON} training images per person.",
         "Spikes and synaptic events are for one decision. Averaging is SpikeNet's own rule.",
         *faces.notes,
         "",

@@ -30,7 +30,7 @@ from spiking import LatencyCode, RankOrderCode, SpikingClassifier
 from spiking.plotting.style import BLACK, BLUE, ORANGE, VERMILION, axes_or_new, despine, file_figure
 
 SEEDS = 9
-PRICES = np.logspace(-2, 2, 9)
+PENALTIES = np.logspace(-2, 2, 9)
 # The paper's table, in %.
 PAPER = {"its own classifier": 23.81, "SVM": 23.8, "sparse classifier": 22.7, "neural network": 27.9}
 _TRAIN, _TEST, _LABEL = "Pima.tr", "Pima.te", "type"
@@ -82,7 +82,7 @@ def load_pima(data: Path | None) -> Dataset:
 
 def measure(split: Split, seeds: Iterable[int]) -> pd.DataFrame:
     """One row for each input, learner and seed. A learner that cannot be fitted has a `reason` and no errors."""
-    rows, seeds = [], list(seeds)
+    rows, seeds, count = [], list(seeds), len(split.y_test)
     for name, coder in _INPUTS.items():
         for settings, learner in _learners(coder, split.X_train, split.y_train, seeds):
             model = _on_values(coder, learner) if name == _UNQUANTISED else SpikingClassifier(coder, learner)
@@ -91,17 +91,8 @@ def measure(split: Split, seeds: Iterable[int]) -> pd.DataFrame:
                 reason = ""
             except NotSeparableError as error:
                 errors, reason = np.nan, str(error)
-            count = len(split.y_test)
-            rows.append(
-                {
-                    "input": name,
-                    **settings,
-                    "errors": errors,
-                    "n_test": count,
-                    "error": errors / count,
-                    "reason": reason,
-                }
-            )
+            outcome = {"errors": errors, "n_test": count, "error": errors / count, "reason": reason}
+            rows.append({"input": name, **settings, **outcome})
     return pd.DataFrame(rows).astype({"seed": "Int64"})
 
 
@@ -118,7 +109,7 @@ def _learners(coder: Any, X: Any, y: Any, seeds: list[int]) -> Iterator[tuple[di
         # The rule and the optimizer solve one problem, so they share its C.
         model = _on_values(coder, HebbianClassifier())
         search = GridSearchCV(
-            model, {"learner__C": PRICES}, scoring=_CORRECT, cv=folds, refit=False, error_score="raise"
+            model, {"learner__C": PENALTIES}, scoring=_CORRECT, cv=folds, refit=False, error_score="raise"
         )
         C = float(search.fit(X, y).best_params_["learner__C"])
         yield {"learner": "hebbian", "seed": seed, "C": C}, HebbianClassifier(C, tol=1e-6, random_state=seed)
@@ -156,7 +147,7 @@ def _text(results: pd.DataFrame, split: Split) -> str:
 
     table = _spread(results, "errors").apply(cell, axis=1).unstack("input")
     table = table.loc[results["learner"].unique(), list(_INPUTS)].rename_axis(index=None, columns=None)
-    prices = _spread(results, "C")["median"].xs("hebbian", level="learner")
+    penalties = _spread(results, "C")["median"].xs("hebbian", level="learner")
     failed = results[results["reason"] != ""]
     commonest = pd.Series(split.y_train).mode()[0]
     paper = PAPER["its own classifier"]
@@ -174,7 +165,7 @@ def _text(results: pd.DataFrame, split: Split) -> str:
             "",
             "Spikes are simulated in Brian2, with 16 bins. For hebbian and exact, C is chosen by cross-validation on",
             "the training set. A seed changes the folds and the order of presentation, never the test set.",
-            f"Median C: {', '.join(f'{name} {C:.3g}' for name, C in prices.items())}.",
+            f"Median C: {', '.join(f'{name} {C:.3g}' for name, C in penalties.items())}.",
             "",
             "How the data differ: the paper gives its rates over 269 test samples, and Ripley's test table has 332.",
             "It does not say which 269, so the rates are not over the same people. Both learn his 200 complete rows.",

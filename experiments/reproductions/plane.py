@@ -33,7 +33,7 @@ _REFERENCES = {"Joint step": KappaNuClassifier(step="joint"), "Exact optimum": E
 _DEGREES = {"linear": 1, "degree 2": 2}
 _NOTES = """\
 Size counts prototypes or, for the SVM, support vectors. "Optimised" is the published (κ, ν) rule; the exact optimum
-has one prototype a class.
+has one prototype per class.
 
 Where this differs from the paper:
 - Its points were not published. Ours are three Gaussian clusters of 15, and Yg depends on how far apart they are.
@@ -87,7 +87,7 @@ def _findings(draws: pd.DataFrame) -> str:
     minimal = (sizes[[LINEAR, QUADRATIC]] == len(CLASSES)).sum()
     exact = yg.reindex(columns=[f"Exact optimum, {kind}" for kind in _DEGREES]).fillna(np.inf).to_numpy()
     return (
-        f"The published rule ends with one prototype a class on {minimal[LINEAR]} of {DRAWS} sets, and on "
+        f"The published rule ends with one prototype per class on {minimal[LINEAR]} of {DRAWS} sets, and on "
         f"{minimal[QUADRATIC]} at degree 2.\nDegree 2 has the smaller Yg, as in the paper, on "
         f"{(yg[QUADRATIC] < yg[LINEAR]).sum()} of {DRAWS} sets, and on {(exact[:, 1] < exact[:, 0]).sum()} "
         "at the exact optimum."

@@ -1,4 +1,4 @@
-"""Several prototypes a class at scale: the letter and pen-digit tables of the UCI repository."""
+"""Several prototypes per class at scale: the letter and pen-digit tables of the UCI repository."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _FILES = ("letter-recognition.data", "pendigits.tra", "pendigits.tes")
 _LETTERS_FOR_TRAINING = 16_000
 _CEILINGS = {"letter": 800, "pendigits": 150}
 _QUADRATIC = {"whitened": [True], "degree": [2], "C": [1, 3, 10], "n_prototypes": [1, "auto"]}
-# Letter has too many samples and classes to try more within a minute a fit.
+# Letter has too many samples and classes to try more within a minute per fit.
 _GRIDS = {
     "letter": [_QUADRATIC],
     "pendigits": [_QUADRATIC | {"whitened": [True, False]}, _QUADRATIC | {"whitened": [False], "degree": [3]}],

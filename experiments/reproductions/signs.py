@@ -25,7 +25,7 @@ from experiments.reproductions import Report
 from spiking import LatencyCode, SpikingClassifier
 from spiking.plotting.style import BLACK, BLUE, GREEN, ORANGE, PURPLE, VERMILION, axes_or_new, despine, file_figure
 
-PRICES = (0.1, 1.0, 10.0, 100.0)
+PENALTIES = (0.1, 1.0, 10.0, 100.0)
 DEGREES = (1, 2)
 # The paper's table, in %.
 PAPER = pd.DataFrame(
@@ -107,11 +107,11 @@ def _methods(X: Any, y: Any, groups: pd.Series) -> Iterator[tuple[str, Pipeline,
     yield "raw", make_pipeline(MinMaxScaler(), NearestNeighbourClassifier()), {}
     for name, kernel in _SVMS.items():
         svm = make_pipeline(MinMaxScaler(), SVC(kernel=kernel))
-        yield name, svm, tune(svm, svc__C=PRICES)
+        yield name, svm, tune(svm, svc__C=PENALTIES)
     yield "kappa-nu", make_pipeline(MinMaxScaler(), KappaNuClassifier()), {}
     monomials = PolynomialFeatures(include_bias=False)
     hebbian = make_pipeline(StandardScaler(), monomials, MinMaxScaler(clip=True), HebbianClassifier(tol=1e-3))
-    settings = tune(hebbian, hebbianclassifier__C=PRICES, polynomialfeatures__degree=DEGREES)
+    settings = tune(hebbian, hebbianclassifier__C=PENALTIES, polynomialfeatures__degree=DEGREES)
     yield "hebbian", hebbian, settings
     # C was chosen for these inputs, so the code must not learn bounds of its own.
     network = SpikingClassifier(LatencyCode(tau=1, window=16, bounds=(0, 1)), hebbian[-1])
@@ -174,7 +174,7 @@ def _text(results: pd.DataFrame) -> str:
     table.insert(0, "(train/test images)", sizes)
     times = results[results["data"] == _LETTERS].groupby("method", sort=False)[["train_ms", "test_ms_per_image"]]
     timing = times.mean().T.rename_axis(columns=None)
-    timing.index = ["training, ms", "test, ms an image"]
+    timing.index = ["training, ms", "test, ms per image"]
     timing["paper SVM"], timing["paper Yg"] = (50, 0.8), (100, 0.2)
     digits = (
         ["On the digits:", *comparison(errors.loc["digits"])]
@@ -201,7 +201,7 @@ def _text(results: pd.DataFrame) -> str:
             "",
             "How the data differ: the paper's video frames of Quebec signs are replaced by ASL letters, segmented on",
             "black (Barczak et al. 2011), so there is no background to crop away. hand1, hand2 and hand3 stand for its",
-            "Sy, Th and Li, and directed light for its shadow. It had 9 to 27 images a signer, far fewer than here.",
+            "Sy, Th and Li, and directed light for its shadow. It had 9 to 27 images per signer, far fewer than here.",
             "It had no digits (Mavi and Dikle), whose signers are inferred from the order of the files.",
         ]
     )

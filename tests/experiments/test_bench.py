@@ -4,14 +4,14 @@ import pytest
 
 from classifier import ExactClassifier, KappaNuClassifier
 from experiments.benchmarks import harness, networks, peers
-from experiments.benchmarks.harness import Contest
+from experiments.benchmarks.harness import Benchmark
 from spiking import LatencyCode, SpikingClassifier
 
 
 def test_the_peers_solve_our_problems(digits):
     X, y = digits[0][:40], digits[1][:40]
     optimum = ExactClassifier(np.inf).fit(X, y).criterion_
-    assert peers.whole_programme(X, y) == pytest.approx(optimum, rel=1e-6)
+    assert peers.whole_quadratic_program(X, y) == pytest.approx(optimum, rel=1e-6)
     by_newton = KappaNuClassifier().fit(X[:20], y[:20]).criterion_
     assert peers.kappa_nu_by_dichotomy(X[:20], y[:20], True) == pytest.approx(by_newton, rel=0.05)
 
@@ -29,12 +29,12 @@ def test_bench_reports_ratios_skips_and_disagreement(run, monkeypatch, tmp_path,
     def equal(ours, theirs):
         return ours == theirs, f"{ours} and {theirs}"
 
-    contests = [
-        Contest("sum", lambda: 2, equal, "abacus", lambda: 2, peer_share=0.5),
-        Contest("absent", lambda: 2, equal, "nobody", lambda: __import__("no_such_peer")),
-        Contest("wrong", lambda: 2, equal, "abacus", lambda: 3),
+    benchmarks = [
+        Benchmark("sum", lambda: 2, equal, "abacus", lambda: 2, peer_share=0.5),
+        Benchmark("absent", lambda: 2, equal, "nobody", lambda: __import__("no_such_peer")),
+        Benchmark("wrong", lambda: 2, equal, "abacus", lambda: 3),
     ]
-    monkeypatch.setattr(networks, "plasticity", lambda data: contests)
+    monkeypatch.setattr(networks, "plasticity", lambda data: benchmarks)
     monkeypatch.setattr(harness, "timed", lambda job: harness.Timing(job(), 3.0, 2.0, 1.0))
     assert "did not agree in: wrong" in run("bench", "plasticity", "distances", "--out", "bench.csv")
     printed = capsys.readouterr().out

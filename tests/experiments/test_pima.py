@@ -30,7 +30,7 @@ def folder(tmp_path_factory):
 def short_search():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pima, "SEEDS", 1)
-        patch.setattr(pima, "PRICES", [0.01, 1, 100])
+        patch.setattr(pima, "PENALTIES", [0.01, 1, 100])
         yield
 
 

@@ -44,7 +44,7 @@ def read(folder):
 
 
 def test_the_report_from_a_parent_folder(letters, monkeypatch):
-    monkeypatch.setattr(signs, "PRICES", (1.0,))
+    monkeypatch.setattr(signs, "PENALTIES", (1.0,))
     write_set(letters.parent / "hand_digits", hand_sets.DIGIT_COLUMNS, range(12))
     report = reproduce("signs", letters.parent)
     raw = report.tables["signs"].query("method == 'raw'").set_index("configuration")
