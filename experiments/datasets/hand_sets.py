@@ -42,7 +42,7 @@ def _checked(table: pd.DataFrame, columns: tuple[str, ...]) -> pd.DataFrame:
     found = counterparts(table, columns)
     if len(found) < len(columns):
         raise ValueError(f"the header must name the columns {','.join(columns)}, but has {list(table.columns)}.")
-    index = pd.DataFrame({column: table[name] for column, name in found.items()})
+    index = pd.DataFrame({column: table[name] for column, name in found.items()}, dtype=str)
     index = index[(index != "").any(axis=1)].reset_index(drop=True)
     if index.empty:
         raise ValueError("it lists no images.")
