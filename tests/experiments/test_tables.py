@@ -300,3 +300,10 @@ def test_a_first_row_is_judged_by_its_numbers_and_not_by_a_rare_label(read):
 def test_the_headers_of_r_pandas_and_numpy_are_read(read, text):
     dataset = read(text)
     assert (dataset.X.tolist(), dataset.y.tolist()) == ([[1, 2], [3, 5], [1, 2]], list("aba"))
+
+
+@pytest.mark.parametrize("cell", ["inf", "#DIV/0!", "about 20"])
+def test_a_first_sample_with_a_faulty_number_is_not_taken_for_a_header(tmp_path, cell):
+    (tmp_path / "a.csv").write_text(f"{cell},0.9,a\n" + "20.5,0.1,b\n18.5,0.3,a\n" * 3)
+    with pytest.raises(ValueError, match=f"line 1, column 'column 1': '{cell}' is not a plain"):
+        load_dataset(tmp_path / "a.csv", "last")

@@ -246,9 +246,12 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     columns = [[cell for cell in column if cell.casefold() not in MISSING] for column in zip(*rest, strict=False)]
     pairs = [(cell, below) for cell, below in zip(first, columns, strict=False) if below]
     over_numbers = [cell for cell, below in pairs if all(map(is_number, below)) and cell.casefold() not in MISSING]
-    if over_numbers:
-        return 2 * sum(map(is_number, over_numbers)) <= len(over_numbers)
-    return bool(pairs) and all(cell.casefold() not in MISSING and cell not in below for cell, below in pairs)
+    if numbers := sum(map(is_number, over_numbers)):
+        # With a word that comes again below it, this is a sample that has a faulty number.
+        is_sample = any(cell in below and not is_number(cell) for cell, below in pairs if cell not in over_numbers)
+        return 2 * numbers <= len(over_numbers) and not is_sample
+    is_new = all(cell.casefold() not in MISSING and cell not in below for cell, below in pairs)
+    return bool(over_numbers) or (bool(pairs) and is_new)
 
 
 def _without_comment_mark(start: _Start, top: list[Row]) -> _Start:
