@@ -52,6 +52,7 @@ class Calibration:
     def share_loss(self, names: Collection[str]) -> None:
         """If the hinge collapses for one of these learners, all take the soft-max, and so solve one problem."""
         sharing = [name for name in dict.fromkeys(names) if self._learners[name].has_loss]
+        sharing.sort(key=lambda name: name == "exact")  # last, since its fit is the costliest to repeat
         if len(sharing) < 2 or self._parameters.get("loss", "auto") != "auto":
             return
         if any(getattr(self.fit(name).learner, "loss_", None) == "softmax" for name in sharing):

@@ -62,7 +62,7 @@ def draw_frontiers(ax: Axes, grid: Floats, labels: NDArray[Any], **style: Any) -
     """The outline of each label's region, from the labels of a `plane_grid`."""
     steps = round(len(grid) ** 0.5)
     across, up = grid.T.reshape(2, steps, steps)
-    for label in np.unique(labels)[1:]:  # the first region is outlined by the others
+    for label in np.unique(labels):
         ax.contour(across, up, (labels == label).reshape(steps, steps), [0.5], **style)
 
 
