@@ -11,28 +11,13 @@ from experiments.cli import options
 from experiments.output import check_writable, unused_path, write_figure, write_table, write_text
 
 
+@options.with_groups
 def raster(
     data: Annotated[str, typer.Argument(help=options.DATA_HELP)] = "digits",
-    label: options.Label = None,
-    labels: options.Labels = None,
-    ignore: options.Ignore = "",
-    categorical: options.Categorical = "",
-    numeric: options.Numeric = "",
-    group: options.Group = None,
-    spike_window: options.SpikeWindow = None,
-    sheet: options.Sheet = None,
-    test: options.Test = None,
+    *,
+    reading: options.Reading,
     sample: Annotated[int, typer.Option(help="Which test sample, counted from 0.")] = 0,
-    sigma: options.Sigma = None,
-    tau: options.Tau = None,
-    window: options.Window = None,
-    code: options.Code = None,
-    learner: options.Learner = None,
-    C: options.Penalty = None,
-    loss: options.Loss = None,
-    prototypes: options.Prototypes = None,
-    receptive_fields: options.ReceptiveFields = None,
-    front_end: options.FrontEnd = None,
+    network: options.Network,
     seed: Annotated[int, typer.Option(help="Seeds the split.")] = 0,
     train_size: options.TrainSize = None,
     engine: options.Engine = "brian2",
@@ -46,40 +31,21 @@ def raster(
     path = out or unused_path("raster", ".png")
     if path.is_dir() or not path.suffix:
         path /= "raster.png"
-    options.check_output(path, overwrite, [data, labels, test])
-    learning = options.learning(C, prototypes)
-    from experiments.models import ModelOptions
+    options.check_output(path, overwrite, [data, reading.labels, reading.test])
+    source, chosen = network.prepare(reading, data, seed, engine)
     from experiments.widgets import dataset_raster
 
-    dataset = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric).dataset
-    timing = options.timing(sigma, tau, window, dataset.window_ms)
-    chosen = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
-    write_figure(dataset_raster(dataset, sample, chosen, train_size, options.say).figure, path)
+    write_figure(dataset_raster(source.dataset, sample, chosen, train_size, options.say).figure, path)
     typer.echo(f"Wrote {path}")
 
 
+@options.with_groups
 def train(
     data: Annotated[str, typer.Argument(help=options.DATA_HELP)],
     out: Annotated[Path, typer.Option(help="The model file to write, such as model.npz.")],
-    label: options.Label = None,
-    labels: options.Labels = None,
-    ignore: options.Ignore = "",
-    categorical: options.Categorical = "",
-    numeric: options.Numeric = "",
-    group: options.Group = None,
-    spike_window: options.SpikeWindow = None,
-    sheet: options.Sheet = None,
-    test: options.Test = None,
-    sigma: options.Sigma = None,
-    tau: options.Tau = None,
-    window: options.Window = None,
-    code: options.Code = None,
-    learner: options.Learner = None,
-    C: options.Penalty = None,
-    loss: options.Loss = None,
-    prototypes: options.Prototypes = None,
-    receptive_fields: options.ReceptiveFields = None,
-    front_end: options.FrontEnd = None,
+    *,
+    reading: options.Reading,
+    network: options.Network,
     seed: Annotated[int, typer.Option(help="Seeds the order of learning, and the folds that choose C.")] = 0,
     engine: options.Engine = "brian2",
     keep_samples: Annotated[
@@ -88,17 +54,14 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn from all of DATA, and save the network with the way its input is read."""
-    options.check_output(out, overwrite, [data, labels, test])
-    learning = options.learning(C, prototypes)
-    if keep_samples and front_end is not None:
+    options.check_output(out, overwrite, [data, reading.labels, reading.test])
+    if keep_samples and network.front_end is not None:
         raise ValueError("A network with a front end cannot go on learning, so --keep-samples does not apply.")
+    source, chosen = network.prepare(reading, data, seed, engine)
     from experiments.datasets.notes import describe_model_bounds
-    from experiments.models import ModelOptions, describe_choice
+    from experiments.models import describe_choice
     from experiments.prediction import predict_samples
 
-    source = options.read(data, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric)
-    timing = options.timing(sigma, tau, window, source.dataset.window_ms)
-    chosen = ModelOptions(*timing, code, learner, *learning, seed, engine, front_end, receptive_fields, loss)
     model = chosen.train(source)
     tested = source.samples.test
     options.say(describe_model_bounds(model, source.samples.X, source.dataset.y, None if tested is None else tested.X))

@@ -17,11 +17,6 @@ _WORDS = {"none": None, "true": True, "false": False}
 _PATHS = ("data", "labels", "test", "out")
 
 
-def _option(text: str, default: object) -> object:
-    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
-    return typer.Option(help=f"{text} [default: {shown}]")
-
-
 def _load_config(context: typer.Context, path: Path | None) -> Path | None:
     if path is not None:
         names = set(signature(sweep).parameters) - {"context", "config", "axis"}
@@ -29,6 +24,7 @@ def _load_config(context: typer.Context, path: Path | None) -> Path | None:
     return path
 
 
+@options.with_groups
 def sweep(
     context: typer.Context,
     data: Annotated[
@@ -38,22 +34,13 @@ def sweep(
         Path | None,
         typer.Option(help="A TOML file of these options, which flags override.", is_eager=True, callback=_load_config),
     ] = None,
-    label: options.Label = None,
-    labels: options.Labels = None,
-    ignore: options.Ignore = "",
-    categorical: options.Categorical = "",
-    numeric: options.Numeric = "",
-    group: options.Group = None,
-    spike_window: options.SpikeWindow = None,
-    sheet: options.Sheet = None,
-    test: options.Test = None,
-    sigma: Annotated[str | None, _option("Bins in the window.", defaults.SIGMAS)] = None,
+    *,
+    reading: options.Reading,
+    sigma: Annotated[str | None, options.with_default("Bins in the window.", defaults.SIGMAS)] = None,
     tau: Annotated[str | None, typer.Option(help="Precisions in ms, such as 0.5,1,2, in place of --sigma.")] = None,
-    window: Annotated[
-        str | None, _option("The window T in ms.", f"{defaults.WINDOW_MS:g}, or that of recorded spikes")
-    ] = None,
-    code: Annotated[str | None, _option("Codes by name, such as latency, rank and rate.", defaults.CODES)] = None,
-    learner: Annotated[str | None, _option("The learners.", defaults.LEARNERS)] = None,
+    window: Annotated[str | None, options.WINDOW] = None,
+    code: Annotated[str | None, options.with_default("Names, such as latency, rank and rate.", defaults.CODES)] = None,
+    learner: Annotated[str | None, options.with_default("The learners.", defaults.LEARNERS)] = None,
     C: Annotated[
         str,
         typer.Option(
@@ -108,14 +95,11 @@ def sweep(
     from experiments.sweeps.folder import FILES, NumberedFolder
     from experiments.sweeps.report import digest
 
-    datasets = [
-        options.read(source, label, labels, ignore, test, group, categorical, spike_window, sheet, numeric).dataset
-        for source in data or defaults.DATA
-    ]
+    datasets = [reading.read(source).dataset for source in data or defaults.DATA]
     if out is not None:
         for name in FILES:
             if (out / name).is_file():
-                options.check_output(out / name, True, [*(data or ()), labels, test])
+                options.check_output(out / name, True, [*(data or ()), reading.labels, reading.test])
     results = study.sweep(
         datasets, seeds=seeds, folds=folds, train_size=train_size, balanced=balanced, tolerance=tolerance,
         error_only=error_only, n_jobs=jobs, scheduler=scheduler, out=out or NumberedFolder("results"),
