@@ -4,3 +4,5 @@
 `calibration` and test them in `trials`. The `folder` keeps each cell as it ends. `results` makes the table and its
 comparisons, which `figures` and `report` show.
 """
+
+import spiking  # noqa: F401 (before any module here imports Brian2, whose hooks it keeps out of the process)
