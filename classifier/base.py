@@ -201,9 +201,11 @@ class AdaptiveClassifier(PrototypeClassifier):
         if not hasattr(self, "calibration_"):
             raise ValueError(
                 "This model has not kept its training samples, so it cannot go on learning. A model file holds them "
-                "only if it was saved with keep_samples=True (hebbspike train --keep-samples), and a model with a "
-                "front end never does. Fit it again, on all of the samples."
+                "only if it was saved with keep_samples=True (hebbspike train --keep-samples). Fit it again, on all of "
+                "the samples."
             )
+        if self.calibration_.X is None:
+            raise ValueError("Behind a front end, the learner alone cannot go on learning. Ask the model that has it.")
 
     @all_or_nothing
     def _add(self, X: ArrayLike, y: ArrayLike, classes: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -248,7 +250,7 @@ def _places(classes: NDArray[Any], labels: NDArray[Any]) -> Integers:
 class CalibrationSet:
     """The training samples that a learner remembers."""
 
-    X: Samples
+    X: Samples  # None behind a front end, whose model keeps them in less memory
     labels: NDArray[Any]
     weights: Floats
     groups: NDArray[Any] | None = None  # as text; samples of one group stay on one side of each split

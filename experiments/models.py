@@ -6,7 +6,7 @@ A code or learner is known to all of them by its entry in `CODES` or `LEARNERS`.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -171,27 +171,28 @@ def build_model(
 class Fit(NamedTuple):
     """The outcome of `timed_fit`."""
 
-    model: Any  # None where it could not be fitted
+    learner: Any  # None where it could not be fitted
     seconds: float
     reason: str  # why it failed, stopped early or is not to be trusted
 
-    @property
-    def learner(self) -> Any:
-        return getattr(self.model, "learner_", self.model)
+
+def timed_fit(learner: Any, X: Any, y: NDArray[Any], **options: Any) -> Fit:
+    """Fit a learner. A failure is a result, not an exception."""
+    return timed_training(learner, lambda learner: learner.fit(X, y, **options))
 
 
-def timed_fit(model: Any, X: Any, y: NDArray[Any], **options: Any) -> Fit:
-    """Fit a learner or a whole network. A failure is a result, not an exception."""
+def timed_training(learner: Any, train: Callable[[Any], Any]) -> Fit:
+    """`timed_fit`, by any means of fitting the learner."""
     began, doubts = perf_counter(), (ConvergenceWarning, TiedClassesWarning)
     with warnings.catch_warnings(record=True) as caught:
         for category in doubts:
             warnings.simplefilter("always", category)
         try:
-            model.fit(X, y, **options)
+            train(learner)
         except (ValueError, MemoryError) as error:
             return Fit(None, perf_counter() - began, str(error))
     reasons = (str(warning.message) for warning in caught if warning.category in doubts)
-    return Fit(model, perf_counter() - began, " ".join(reasons))
+    return Fit(learner, perf_counter() - began, " ".join(reasons))
 
 
 def hard_optimum(values: Any, y: NDArray[Any]) -> ExactClassifier | None:

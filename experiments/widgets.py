@@ -16,7 +16,7 @@ from experiments import defaults
 from experiments.datasets.dataset import Dataset, Split
 from experiments.datasets.notes import describe_model_bounds
 from experiments.models import ModelOptions, build_model, describe_choice, split_inputs
-from spiking import SpikingClassifier
+from spiking import Simulation, SpikingClassifier
 from spiking.plotting.style import VERMILION, file_figure, log_x_axis
 from spiking.timing import milliseconds
 
@@ -86,7 +86,7 @@ class TauExplorer:
         # Fixed margins, since a layout engine would double the time of a redraw.
         raster, curve = figure.add_axes((0.1, 0.1, 0.51, 0.74)), figure.add_axes((0.77, 0.1, 0.21, 0.74))
         title = f"Test sample {sample}, of class {self.split.y_test[sample]}"
-        _draw_raster(raster, model, self.split.X_test[[sample]], title)
+        _draw_raster(raster, model.simulate(self.split.X_test[[sample]]), title)
         taus = sorted(self.errors)
         curve.plot(taus, [100 * self.errors[tau] for tau in taus], ".-", color="0.5")
         curve.plot(tau_ms, 100 * self.errors[tau_ms], "o", color=VERMILION)
@@ -116,17 +116,17 @@ def dataset_raster(
         if not dataset.dissimilarities:  # the potentials of support objects saturate by design
             say(describe_model_bounds(model, X, y, X_test, partition.train, dataset.feature_names))
         say(describe_choice(model))
-    return raster_figure(model, X_test[[sample]], f"Test sample of class {y_test[sample]}\n{options}")
+    return raster_figure(model.simulate(X_test[[sample]]), f"Test sample of class {y_test[sample]}\n{options}")
 
 
-def raster_figure(model: SpikingClassifier, sample: Any, title: str, **font: Any) -> Axes:
-    """The raster of a set of one sample, in a figure that is to be saved."""
-    ax = file_figure((7, 5.5) if model.front_end is None else (9, 7)).subplots()
-    return _draw_raster(ax, model, sample, title, **font)
+def raster_figure(simulation: Simulation, title: str, **font: Any) -> Axes:
+    """The raster of one trial, in a figure that is to be saved."""
+    ax = file_figure((9, 7) if simulation.inputs.upstream else (7, 5.5)).subplots()
+    return _draw_raster(ax, simulation, title, **font)
 
 
-def _draw_raster(ax: Axes, model: SpikingClassifier, sample: Any, title: str, **font: Any) -> Axes:
-    model.simulate(sample).plot_raster(ax=ax)
+def _draw_raster(ax: Axes, simulation: Simulation, title: str, **font: Any) -> Axes:
+    simulation.plot_raster(ax=ax)
     ax.set_title(title, pad=32, parse_math=False, **font)  # above the winner's name
     return ax
 

@@ -1,6 +1,6 @@
 """Spike codes, the Brian2 network and its closed form, and rasters."""
 
-from spiking import brian_import  # noqa: F401 (before any module that imports Brian2)
+from spiking.brian import runtime  # noqa: F401 (before any module that imports Brian2)
 from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode, SpikeCode
 from spiking.encoders.first_spikes import FirstSpikes
 from spiking.encoders.pixels import PixelEncoder
@@ -10,9 +10,8 @@ from spiking.io.storage import load, save
 from spiking.model import SpikingClassifier
 from spiking.noise import Noise
 from spiking.plotting.learning import plot_history, plot_learning, plot_learning_trial
-from spiking.plotting.raster import plot_raster
 from spiking.plotting.vision import plot_filters, plot_prototypes, plot_rebuilt, plot_spike_wave
-from spiking.simulation import Simulation, Spikes
+from spiking.simulation import Simulation, Spikes, plot_raster
 from spiking.vision.spikenet import SpikeNetFrontEnd
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Batches on the threads that the user allows BLAS: whole batches share out better than single products."""
+"""Long work in batches: their progress, and the threads that the user allows BLAS, which whole batches share best."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +8,9 @@ from threading import Lock
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+_SECONDS_BEFORE_A_BAR = 2.0
 
 
 @cache
@@ -52,3 +55,8 @@ def in_threads(function: Callable[[slice], Any], batches: Sequence[slice]) -> It
             yield pool.map(function, batches)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def progress_bar(task: str, unit: str, shown: bool, total: int | None = None) -> tqdm:
+    options = {"leave": False, "delay": _SECONDS_BEFORE_A_BAR, "mininterval": 0.5, "unit_scale": True}
+    return tqdm(desc=task, total=total, unit=unit, disable=not shown, **options)

@@ -11,12 +11,11 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from classifier.arrays import Floats, Integers, Samples, canonical
+from classifier.arrays import Floats, Integers, Samples, canonical, compiled
 from classifier.exceptions import TooLargeError
 from classifier.ranges import feature_ranges
 from classifier.validation import (
@@ -28,12 +27,12 @@ from classifier.validation import (
     check_positive,
     check_row_weights,
 )
-from spiking.draws import generators, trial_seeds
 from spiking.encoders.first_spikes import SpikeTimes, check_whole_bins, rounded_times
-from spiking.levels import latency_bins, latency_values, saturated
-from spiking.spike_bins import SILENT, Bins, row_by_row, spike_counts, spike_list
+from spiking.network.spikes import SILENT, Bins, generators, row_by_row, spike_counts, trial_seeds
+from spiking.network.synapses import CountingSynapse, CurrentSynapse, ShuntingSynapse, Synapse, first_ranks
 from spiking.timing import FLOOR_TOLERANCE, count_bins, milliseconds
 
+MOST_SPIKES_PER_SAMPLE = 1_000_000
 _DENSE_COPIES = 6
 _MOST_FAULTY = 0.1
 
@@ -74,7 +73,9 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
     """
 
     # Quantisation merges the values of one feature (axis 0) or of one sample (axis 1).
-    _merging_axis: int
+    _merging_axis = 0
+    # The class of `synapse`, which tells what the code goes with before it is fitted.
+    synapse_model: type[Synapse]
     recorded_ = False
 
     def __init__(
@@ -98,14 +99,18 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         self.binning = binning
         self.recorded = recorded
 
-    @abstractmethod
-    def _bins(self, strengths: Floats) -> Integers: ...
+    @property
+    def synapse(self) -> Synapse:
+        """How the spikes act on the proximity neurons."""
+        return self.synapse_model()
 
     @abstractmethod
-    def _unquantised(self, strengths: Floats) -> Floats: ...
+    def _bins(self, strengths: Floats) -> Integers:
+        """From dense strengths in [0, 1] to the bins of `encode`. A strength of 0 must stay silent."""
 
-    @abstractmethod
-    def _carried(self, bins: Integers) -> Floats: ...
+    def _unquantised(self, strengths: Floats) -> Floats:
+        """What those spikes would carry if τ were 0."""
+        return strengths
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
@@ -142,7 +147,7 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
 
     def carried(self, bins: Bins) -> Samples:
         """The value in [0, 1] that each spike of `encode` carries."""
-        return row_by_row(self._carried, bins, SILENT, 0.0)
+        return self.synapse.carried(bins, self.sigma_)
 
     def transform(self, X: ArrayLike) -> Samples:
         """The values that the spikes carry."""
@@ -219,9 +224,9 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
                     "Sparse input needs its zeros to be silent, so no negative lower bound and no receptive fields. "
                     "Pass a dense array, or bounds that start at 0."
                 )
-            values.data = saturated(values.data[None], self.low_[values.indices], span[values.indices])[0]
+            values.data = _scaled(values.data[None], self.low_[values.indices], span[values.indices])[0]
             return values
-        scaled = saturated(values, self.low_, span)
+        scaled = _scaled(values, self.low_, span)
         if self.receptive_fields is None:
             return scaled
         offsets = scaled[:, :, None] * (self.receptive_fields - 1) - np.arange(self.receptive_fields)
@@ -245,7 +250,7 @@ class SpikeCode(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
         def thinned(strengths: Floats) -> NDArray[Any]:
             if self.n_earliest is None:
                 return code(strengths)
-            return np.where(_first_ranks(strengths) < self.n_earliest, code(strengths), silent)
+            return np.where(first_ranks(strengths) < self.n_earliest, code(strengths), silent)
 
         return row_by_row(thinned, self._strengths(X, exact_times), 0.0, silent)
 
@@ -266,18 +271,12 @@ class LatencyCode(SpikeCode):
     ([[-1, 2, 0]], [[0.0, 0.5, 1.0]])
     """
 
-    _merging_axis = 0
+    synapse_model = CurrentSynapse
 
     def _bins(self, strengths: Floats) -> Integers:
         if self.binning == "triggered":
             strengths = _triggers(strengths, self.sigma_)
-        return latency_bins(strengths, self.sigma_)
-
-    def _unquantised(self, strengths: Floats) -> Floats:
-        return strengths
-
-    def _carried(self, bins: Integers) -> Floats:
-        return latency_values(bins, self.sigma_)
+        return _latency_bins(strengths, self.sigma_)
 
 
 class RankOrderCode(SpikeCode):
@@ -304,6 +303,7 @@ class RankOrderCode(SpikeCode):
     """
 
     _merging_axis = 1
+    synapse_model = ShuntingSynapse
 
     def __init__(
         self,
@@ -329,7 +329,7 @@ class RankOrderCode(SpikeCode):
         """Check the settings, and learn the bounds and mod."""
         super().fit(X, y, sample_weight)
         if self.half_life is None:
-            half_life = mean_of_rows((self._strengths(X) > 0).sum(axis=1), sample_weight) / 2 or 1.0
+            half_life = _mean_of_rows((self._strengths(X) > 0).sum(axis=1), sample_weight) / 2 or 1.0
         else:
             half_life = check_positive("half_life", self.half_life)
         self.mod_ = 0.5 ** (1 / half_life)
@@ -340,40 +340,14 @@ class RankOrderCode(SpikeCode):
             due = np.minimum(self.sigma_ * (1 - _triggers(strengths, self.sigma_)) + FLOOR_TOLERANCE, self.sigma_ - 1)
             return np.where(strengths > 0, due, SILENT).astype(np.int32)
         active = np.maximum(1, np.count_nonzero(strengths, axis=1, keepdims=True))
-        return np.where(strengths > 0, _first_ranks(strengths) * self.sigma_ // active, SILENT).astype(np.int32)
+        return np.where(strengths > 0, first_ranks(strengths) * self.sigma_ // active, SILENT).astype(np.int32)
 
     def _unquantised(self, strengths: Floats) -> Floats:
-        return self._gains(strengths, strengths > 0)
+        return self.synapse.gains(strengths)
 
-    def _carried(self, bins: Integers) -> Floats:
-        fired = bins != SILENT
-        return self._gains(np.where(fired, self.sigma_ - bins, 0), fired)
-
-    def _gains(self, earliness: NDArray[Any], fired: NDArray[np.bool_]) -> Floats:
-        return (self.mod_ ** np.arange(fired.shape[1]))[_first_ranks(earliness)] * fired
-
-
-def mean_of_rows(values: NDArray[Any], sample_weight: ArrayLike | None) -> float:
-    return float(np.average(values, weights=check_row_weights(sample_weight, len(values))))
-
-
-def _triggers(strengths: Floats, sigma: int) -> Floats:
-    """Note 18: for each active input, the strength of the one that opened its interval of τ."""
-    order = np.argsort(-strengths, axis=1)
-    descending = np.take_along_axis(strengths, order, axis=1).T.copy()
-    for before, now in pairwise(descending):
-        np.copyto(now, before, where=sigma * (before - now) < 1 - FLOOR_TOLERANCE / 2)
-    triggers = np.empty_like(strengths)
-    np.put_along_axis(triggers, order, descending.T, axis=1)
-    return triggers * (strengths > 0)
-
-
-def _first_ranks(strengths: NDArray[Any]) -> Integers:
-    """For each value, how many in its row are strictly stronger."""
-    return rankdata(-strengths, method="min", axis=1).astype(np.intp) - 1
-
-
-MOST_SPIKES_A_SAMPLE = 1_000_000
+    @property
+    def synapse(self) -> ShuntingSynapse:
+        return ShuntingSynapse(self.mod_)
 
 
 class PoissonRateCode(SpikeCode):
@@ -385,7 +359,7 @@ class PoissonRateCode(SpikeCode):
     Parameters
     ----------
     spike_budget : float or None
-        The mean number of spikes a sample in `fit`. By default, that of a `LatencyCode` with the same settings.
+        The mean number of spikes per sample in `fit`. By default, that of a `LatencyCode` with the same settings.
     random_state : int
 
     Attributes
@@ -394,6 +368,8 @@ class PoissonRateCode(SpikeCode):
     gain_ : float
         g.
     """
+
+    synapse_model = CountingSynapse
 
     def __init__(
         self,
@@ -421,20 +397,20 @@ class PoissonRateCode(SpikeCode):
         super().fit(X, y, sample_weight)
         check_count("random_state", self.random_state, least=0)
         if self.spike_budget is None:
-            budget = mean_of_rows(spike_counts(self._coded(X, self._bins, SILENT)), sample_weight)
+            budget = _mean_of_rows(spike_counts(self._coded(X, self._bins, SILENT)), sample_weight)
         else:
             budget = check_positive("spike_budget", self.spike_budget)
-        if budget > MOST_SPIKES_A_SAMPLE:
-            raise TooLargeError(f"spike_budget is {budget:,.0f} spikes; the limit is {MOST_SPIKES_A_SAMPLE:,}.")
+        if budget > MOST_SPIKES_PER_SAMPLE:
+            raise TooLargeError(f"spike_budget is {budget:,.0f} spikes; the limit is {MOST_SPIKES_PER_SAMPLE:,}.")
         self.spike_budget_ = budget
-        self.gain_ = budget / (mean_of_rows(self._rates(X).sum(axis=1), sample_weight) or 1.0) or 1.0
+        self.gain_ = budget / (_mean_of_rows(self._rates(X).sum(axis=1), sample_weight) or 1.0) or 1.0
         return self
 
     def encode(self, X: ArrayLike, draw: int = 0) -> Bins:
         """Each input neuron's *number* of spikes, or −1 if it is silent. The network draws their times."""
         strengths = self._rates(X)
         counts = sp.csr_array(strengths)
-        seeds = trial_seeds(counts.shape[0], *spike_list(counts), self.random_state, draw)
+        seeds = trial_seeds(counts, self.random_state, draw)
         rows = zip(generators(seeds), np.split(self.gain_ * counts.data, counts.indptr[1:-1]), strict=True)
         counts.data = np.concatenate([rng.poisson(means) for rng, means in rows])
         counts.eliminate_zeros()
@@ -453,10 +429,43 @@ class PoissonRateCode(SpikeCode):
 
     def _bins(self, strengths: Floats) -> Integers:
         """Those of the latency code, which sets the budget."""
-        return latency_bins(strengths, self.sigma_)
+        return _latency_bins(strengths, self.sigma_)
 
-    def _unquantised(self, strengths: Floats) -> Floats:
-        return strengths
+    @property
+    def synapse(self) -> CountingSynapse:
+        return CountingSynapse(self.gain_)
 
-    def _carried(self, bins: Integers) -> Floats:
-        return np.maximum(bins, 0) / self.gain_
+
+def _mean_of_rows(values: NDArray[Any], sample_weight: ArrayLike | None) -> float:
+    return float(np.average(values, weights=check_row_weights(sample_weight, len(values))))
+
+
+def _triggers(strengths: Floats, sigma: int) -> Floats:
+    """Note 18: for each active input, the strength of the one that opened its interval of τ."""
+    order = np.argsort(-strengths, axis=1)
+    descending = np.take_along_axis(strengths, order, axis=1).T.copy()
+    for before, now in pairwise(descending):
+        np.copyto(now, before, where=sigma * (before - now) < 1 - FLOOR_TOLERANCE / 2)
+    triggers = np.empty_like(strengths)
+    np.put_along_axis(triggers, order, descending.T, axis=1)
+    return triggers * (strengths > 0)
+
+
+@compiled(nogil=True, error_model="numpy")
+def _scaled(values: Floats, low: Floats, span: Floats) -> Floats:
+    """Each column scaled by its bounds and clipped to [0, 1], with NaN as 0."""
+    strengths = np.empty(values.shape)
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            scaled = (values[row, column] - low[column]) / span[column]
+            strengths[row, column] = min(scaled, 1.0) if scaled > 0 else 0.0
+    return strengths
+
+
+@compiled(nogil=True)
+def _latency_bins(strengths: Floats, sigma: int) -> Integers:
+    flat, bins = strengths.ravel(), np.empty(strengths.size, dtype=np.int32)
+    for k in range(len(flat)):
+        level = np.int32(sigma * flat[k] + (0.5 + FLOOR_TOLERANCE))
+        bins[k] = sigma - level if level > 0 else SILENT
+    return bins.reshape(strengths.shape)

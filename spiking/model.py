@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from copy import copy
-from functools import partial
+from dataclasses import fields
 from os import PathLike
 from typing import Any, Self
 
@@ -13,45 +12,44 @@ from brian2 import Network
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
-from sklearn.utils import Tags, check_array, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from classifier import HebbianClassifier, PrototypeClassifier, SupportObjectClassifier
-from classifier.arrays import Floats, Samples, canonical, stacked
+from classifier.arrays import Floats, Samples
 from classifier.base import AdaptiveClassifier
 from classifier.prototypes import decision_values, probabilities
-from classifier.svm.estimators import MarginClassifier
 from classifier.validation import all_or_nothing
-from spiking import deciding, training
-from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode, SpikeCode
+from spiking import inference
+from spiking.brian.engine import build_network
+from spiking.codes import LatencyCode, SpikeCode
+from spiking.encoders.first_spikes import SpikeTimes
 from spiking.encoders.table import TableEncoder
-from spiking.front_end import FrontEnd
+from spiking.io.formats import Race
+from spiking.io.storage import save, storable
+from spiking.network.conditions import Clock
+from spiking.network.spec import NetworkSpec, Ramp
 from spiking.noise import Noise
-from spiking.recorded import limit_recorded_times
-from spiking.settings import check_settings, race_steps, testing_conditions
-from spiking.simulation import Simulation
-from spiking.spike_bins import Bins
-from spiking.stages import fit_support_network
-from spiking.undecided import undecided_label
-
-# The code decides whether a value may be missing, and widens the type a chunk at a time.
-_TYPES = (np.float64, np.float32, np.uint8)
-_ARRAYS: dict[str, Any] = {"dtype": _TYPES, "accept_sparse": "csr", "ensure_all_finite": False}
+from spiking.settings import Settings
+from spiking.simulation import TRIALS_IN_A_RASTER, Simulation, undecided_label
+from spiking.stages import InputStage, ObjectStage
+from spiking.training import ARRAY_OPTIONS, Learnt, Training, repeated
+from spiking.vision.spikenet import SpikeNetFrontEnd
+from spiking.vision.stage import ImageStage
 
 
 def _adapts(model: SpikingClassifier) -> bool:
-    if not isinstance(model.learner, AdaptiveClassifier | None) or model.front_end is not None:
-        raise AttributeError("Only a Hebbian, exact or (κ, ν) learner without a front end can go on learning.")
+    if not isinstance(model.learner, AdaptiveClassifier | None):
+        raise AttributeError("Only a Hebbian, exact or (κ, ν) learner can go on learning.")
     if model.learn_in_network:
         raise AttributeError("Learning goes on in arrays only. Call set_params(learn_in_network=False) first.")
-    if model.decision == "lif":
-        raise AttributeError("With decision='lif' the threshold is chosen on the whole training set. Call fit.")
     return True
 
 
+@storable
 class SpikingClassifier(ClassifierMixin, BaseEstimator):
-    """Classify with one spike a neuron: inputs → proximity neurons → winner-take-all.
+    """Classify with one spike per neuron: inputs → proximity neurons → winner-take-all.
 
     Parameters
     ----------
@@ -86,14 +84,16 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     dt : float, Brian2 quantity or None
         The longest clock step, in ms. By default τ, or as fine as the noise and the neurons need.
     preprocessing : transformer or None
-        Applied to X before the code, and saved with the model.
+        Applied to X before the code, the front end or the support objects, and saved with the model.
 
     Attributes
     ----------
     code_, learner_, front_end_, preprocessing_
         The fitted copies.
+    spec_ : NetworkSpec
+        The network as the engines know it: what was learnt, under the present settings.
     inputs_
-        What the code was given in training, where `partial_fit` may have to learn its bounds again; or None.
+        What set the input neurons' spikes in training, if `partial_fit` will need it again; or None.
     learning_trial_
         With `learn_in_network`, what `plot_learning_trial` draws.
     temperature_ : float
@@ -111,14 +111,11 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     ['b']
     """
 
-    code_: SpikeCode
-    learner_: Any
-
     def __init__(
         self,
         code: SpikeCode | None = None,
         learner: PrototypeClassifier | SupportObjectClassifier | None = None,
-        front_end: FrontEnd | None = None,
+        front_end: SpikeNetFrontEnd | None = None,
         engine: str = "brian2",
         learn_in_network: bool = False,
         *,
@@ -155,10 +152,9 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         A Hebbian or exact learner multiplies each sample's loss by its weight; for the others, weights repeat samples.
         Where C is chosen, none of the `groups` is split; with a `TableEncoder` they are by default the subjects.
         """
-        return self._start(X, y, "fit", sample_weight, groups)
+        return self._start(X, y, sample_weight, groups)
 
     @available_if(_adapts)
-    @all_or_nothing
     def partial_fit(
         self,
         X: ArrayLike,
@@ -167,66 +163,56 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Add samples, as the learner does. Bounds that the code learns follow all of the samples so far."""
-        if not hasattr(self, "race_"):
-            return self._start(X, y, "partial_fit", sample_weight, groups, classes=classes)
-        check_settings(self)
-        samples = self._samples(X)
-        if self.inputs_ is None:
-            training.warn_if_outside_bounds(self.code_, samples)
-        else:
-            self.inputs_: Samples | None = stacked(self.inputs_, _own_array(samples))
-            self.code_, self.learner_ = training.with_new_bounds(self, y, sample_weight)
-        values = training.training_values(self, self.code_, samples, self.n_batches_ + 1)
-        options = training.fit_options(self.learner_, sample_weight, self._groups(X, y, groups))
-        self.learner_.partial_fit(values, y, classes, **options)
-        self.n_batches_: int = self.n_batches_ + 1
-        return self._recalibrated()
+        """Add samples, as the learner does.
+
+        Bounds that the code learns follow all of the samples so far. Preprocessing and a front end stay as the first
+        batch left them.
+        """
+        if not hasattr(self, "code_"):
+            return self._start(X, y, sample_weight, groups, {"classes": classes})
+        self.settings.check(self.code_, self.learner_)
+        training, groups = self._resumed(), self._groups(X, y, groups)
+        return self._keep(training, training.add(self.learner_, self._checked(X), y, classes, sample_weight, groups))
 
     @available_if(_adapts)
-    @all_or_nothing
     def forget(self, rows: ArrayLike) -> Self:
         """Drop samples, numbered as they stand in `learner_.calibration_`. Learnt bounds forget them too."""
-        check_is_fitted(self, "race_")
-        self.learner_ = learner = copy(self.learner_).forget(rows)
-        if self.inputs_ is not None:
-            self.inputs_ = self.inputs_[np.delete(np.arange(self.inputs_.shape[0]), np.asarray(rows, dtype=np.intp))]
-            self.code_, self.learner_ = training.with_new_bounds(self)
-            if self.learner_ is not learner:
-                self.learner_.forget([])  # learns the samples as they are now coded
-        return self._recalibrated()
+        training = self._resumed()
+        return self._keep(training, training.forget(self.learner_, rows))
 
     @available_if(_adapts)
     def optimise(self, *, steps: int | None = None, seconds: float | None = None) -> Self:
         """Let the learner go on, within this budget."""
-        check_is_fitted(self, "race_")
-        self.learner_.optimise(steps=steps, seconds=seconds)
-        return self._recalibrated()
+        training = self._resumed()
+        return self._keep(training, training.optimise(self.learner_, steps, seconds))
+
+    def prepare(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Training:
+        """`fit` as far as the learner, which may then be any of several. This model stays as it is."""
+        return clone(self)._prepared(X, y, sample_weight)[0]
 
     def training_values(self, X: ArrayLike) -> Samples:
         """The values that `fit` gives the learner for these samples, with the noise that is on in training."""
-        check_is_fitted(self, "race_")
-        if self.front_end_ is not None:
-            return self.front_end_.training_values(self, X)
-        return training.training_values(self, self.code_, self._samples(X))
+        training = self._resumed()
+        return training.values_of(training.inputs_of(self._checked(X)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The label of the output neuron that fires or, if none does, `undecided_label_`."""
-        check_is_fitted(self, "race_")
-        if self.front_end_ is not None:
-            return self.front_end_.predict_with(self, X)
-        return deciding.predict(self, self._samples(X))
+        """The label of the output neuron that fires or, if none does, `undecided_label_`.
+
+        A front end runs in closed form, and the decision on the model's engine.
+        """
+        return inference.labels(self.spec_, self.stage_, self._checked(X), self.engine)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Each class's highest potential as the network decides; with two classes, the second's minus the first's.
 
         The noise and the limits of the read-out are those of `predict`. An undecided trial scores 0 throughout.
         """
-        return decision_values(self._class_scores(X))
+        return decision_values(inference.class_scores(self.spec_, self.stage_, self._checked(X), self.engine))
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The soft-max of those potentials, at `temperature_`."""
-        return probabilities(self._class_scores(X), self.temperature_)
+        scores = inference.class_scores(self.spec_, self.stage_, self._checked(X), self.engine)
+        return probabilities(scores, self.temperature_)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy. An undecided trial is an error, even if its label in y happens to be `undecided_label_`."""
@@ -236,45 +222,57 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         return float(matches - np.average(by_accident, weights=sample_weight))
 
     def simulate(self, X: ArrayLike, *, potentials: bool | None = None) -> Simulation:
-        """Run one trial for each sample, and return every layer's spikes.
+        """Run one trial for each sample, with every layer on the model's engine, and return their spikes.
 
         The potentials are recorded on request and, by default, when the samples fit in one raster.
         """
-        check_is_fitted(self, "race_")
-        if self.front_end_ is not None:
-            return self.front_end_.simulate_with(self, X, potentials)
-        return self.simulate_spikes(self._encode(X), potentials=potentials)
-
-    def simulate_spikes(self, bins: Bins, *, potentials: bool | None = None) -> Simulation:
-        """As `simulate`, from the time bins in which the input neurons are meant to fire."""
-        return deciding.simulate(self, bins, potentials)
+        spec, engine = self.spec_, inference.ENGINES[self.engine]
+        spikes = self.stage_.spikes(self._checked(X), engine.simulates)
+        record = spikes.bins.shape[0] <= TRIALS_IN_A_RASTER if potentials is None else bool(potentials)
+        return engine.run([spec], spikes, record)[0]
 
     def build_network(self, X: ArrayLike) -> Network:
         """One Brian2 circuit, not yet run, that will see the samples of X in turn, each for `trial_ms_`.
 
         Its groups are `network["input"]`, `["proximity"]` (with the potential `v`), `["inhibition"]` and
         `["output"]`; the learnt synapses are `network["weights"]`. A network that is not ideal has a copy of its
-        neurons for each sample, and sees them all in one `trial_ms_`.
+        neurons for each sample, and sees them all in one `trial_ms_`. It starts at its input layer, which replays the
+        disturbed spikes of any front end's last layer.
         """
-        check_is_fitted(self, "race_")
-        if self.front_end_ is not None:
-            return self.front_end_.build_network_with(self, X)
-        return deciding.network(self, self._encode(X))
+        spec, stage, X = self.spec_, self.stage_, self._checked(X)
+        return build_network(spec, stage.bins(stage.inputs(X)), stage.opens, stage.build(X))
 
     def save(self, path: str | PathLike[str], keep_samples: bool = False) -> None:
         """Write the fitted model to one file, which `spiking.load` reads. Only with its samples can it learn on."""
-        from spiking.io.storage import save
-
-        check_is_fitted(self, "race_")
+        check_is_fitted(self, "code_")
         save(self, path, keep_samples)
 
     @property
+    def settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
+    @property
+    def spec_(self) -> NetworkSpec:
+        # Some settings can change after `fit`, so they are read at each use.
+        check_is_fitted(self, "code_")
+        return self._spec.under(self.settings.conditions(self.code_, "testing"))
+
+    @property
+    def stage_(self) -> InputStage:
+        return _stage(self.code_, self.learner_, self.front_end_, self.preprocessing_)
+
+    @property
     def classes_(self) -> NDArray[Any]:
-        return self.learner_.classes_
+        return self._spec.classes
+
+    @property
+    def lif_threshold_(self) -> float | None:
+        return self._spec.early_threshold
 
     @property
     def trial_ms_(self) -> float:
-        return deciding.trial_ms(self) + (0 if self.front_end_ is None else self.front_end_.lead_ms(self))
+        spec = self.spec_
+        return ((self.stage_.opens if spec.is_ideal else spec.mean_delay) + spec.longest_trial) * spec.step_ms
 
     @property
     def undecided_label_(self) -> Any:
@@ -283,15 +281,35 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     @property
     def is_ideal(self) -> bool:
         """Whether the network that decides is the ideal one, whatever happened in training."""
-        code = self.code_ if hasattr(self, "code_") else self.code or LatencyCode()
-        return testing_conditions(self, code).is_ideal
+        return self.settings.is_ideal(getattr(self, "code_", None) or self.code or LatencyCode())
+
+    def stored_fields(self) -> dict[str, Any]:
+        """What a model file holds. Of the network's description, that is what was learnt."""
+        stored = dict(vars(self))
+        if spec := stored.pop("_spec", None):
+            stored |= {"race_": Race(spec.prototypes, *spec.ramp), "lif_threshold_": spec.early_threshold}
+        return stored
+
+    def restore(self, stored: dict[str, Any]) -> None:
+        race, threshold = stored.pop("race_", None), stored.pop("lif_threshold_", None)
+        self.__dict__.update(stored)
+        if "code_" in stored:
+            self._spec = NetworkSpec(
+                clock=Clock(self.code_.tau_ms_, self.code_.sigma_),
+                synapse=self.code_.synapse,
+                prototypes=race.prototypes,
+                classes=self.learner_.classes_,
+                ramp=Ramp(race.threshold, race.steps, race.lowest),
+                early_threshold=threshold,
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # The order of the two features in scikit-learn's checks says too little about their class.
-        tags.classifier_tags.poor_score = isinstance(self.code, RankOrderCode | PoissonRateCode)
+        tags.classifier_tags.poor_score = isinstance(self.code, SpikeCode) and not isinstance(self.code, LatencyCode)
         if isinstance(self.learner, SupportObjectClassifier):
-            tags.input_tags = get_tags(self.learner).input_tags
+            first = self.preprocessing if isinstance(self.preprocessing, BaseEstimator) else self.learner
+            tags.input_tags = get_tags(first).input_tags
         elif isinstance(self.code, SpikeCode | None) and isinstance(self.learner, PrototypeClassifier | None):
             code, learner = get_tags(self.code or LatencyCode()), get_tags(self.learner or HebbianClassifier())
             tags.input_tags.sparse = code.input_tags.sparse and learner.input_tags.sparse
@@ -299,52 +317,51 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     @all_or_nothing
-    def _start(self, X: Any, y: ArrayLike, method: str, sample_weight: Any, groups: Any, **declared: Any) -> Self:
-        check_settings(self)
-        front_end = _own_copy("front_end", self.front_end, FrontEnd, None)
+    def _start(self, X: Any, y: Any, sample_weight: Any, groups: Any, declared: dict[str, Any] | None = None) -> Self:
+        if sample_weight is not None and declared is None:
+            X, y, sample_weight = repeated(self.learner, X, y, sample_weight)
+        training, learner = self._prepared(X, y, sample_weight)
+        return self._keep(training, training.fit(learner, self._groups(X, y, groups), declared))
+
+    def _prepared(self, X: Any, y: Any, sample_weight: Any) -> tuple[Training, Any]:
+        """The fitted input stage with its samples, and a learner that is yet to learn from them."""
+        settings, front_end = self.settings, _own_copy("front_end", self.front_end, SpikeNetFrontEnd, None)
         # Cross-validation would judge the race, which integrate-and-fire neurons do not run.
-        C: Any = 1.0 if self.decision == "lif" else "auto"
+        C: Any = "auto" if settings.neuron.races else 1.0
         defaults = (LatencyCode(), HebbianClassifier(C)) if front_end is None else front_end.default_parts()
         code = _own_copy("code", self.code, SpikeCode, defaults[0])
         kind = SupportObjectClassifier if isinstance(self.learner, SupportObjectClassifier) else PrototypeClassifier
         learner = _own_copy("learner", self.learner, kind, defaults[1])
-        steps, preprocessing, lesson, inputs = race_steps(self, code), None, None, None
-        if sample_weight is not None and method == "fit" and not isinstance(learner, MarginClassifier):
-            (X, y), sample_weight = training.repeated(learner, X, y, sample_weight), None
-        options = training.fit_options(learner, sample_weight, self._groups(X, y, groups))
+        settings.check(code, learner)
+        stage = _stage(code, learner, front_end, self.preprocessing)
+        if type(stage) is InputStage and self.preprocessing is None:
+            if isinstance(X, SpikeTimes):  # the check would take that mark off
+                code.set_params(recorded=True)
+            X, y = validate_data(self, X, y, **ARRAY_OPTIONS)
+        training = Training.start(settings, stage, X, y, sample_weight)
+        if self.preprocessing is None and hasattr(learner, "n_features_in_"):
+            validate_data(self, X, skip_check_array=True)
+        return training, learner
 
-        if front_end is not None:
-            race, values = front_end.fit_network(self, code, learner, X, y, steps, **options)
-        elif isinstance(learner, SupportObjectClassifier):
-            values_of = partial(training.training_values, self, code)
-            prototypes, values = fit_support_network(code, learner, X, y, self.train_on == "quantised", values_of)
-            race = training.calibrated_race(self, code, prototypes, values, steps)
-            if hasattr(learner, "n_features_in_"):
-                validate_data(self, X, skip_check_array=True)
-        else:
-            preprocessing = limit_recorded_times(code, self.preprocessing, X, self.train_on)
-            if preprocessing is None:
-                samples, y = validate_data(self, X, y, **_ARRAYS)
-            else:
-                samples = preprocessing.fit_transform(X, y)
-            code.fit(samples, y, sample_weight)
-            if method == "fit" and isinstance(learner, MarginClassifier):
-                options["sample_weight"] = training.without_faulty_rows(code, samples, y, sample_weight)
-            if isinstance(learner, AdaptiveClassifier) and code.bounds is None and not code.recorded_:
-                inputs = _own_array(samples)
-            if self.learn_in_network:
-                values, lesson = training.train(self, code, learner, code.encode(samples), y, **options)
-            else:
-                values = training.training_values(self, code, samples)
-                getattr(learner, method)(values, y, **declared, **options)
-            race = training.calibrated_race(self, code, learner.prototypes_, values, steps)
-        self.preprocessing_, self.front_end_, self.code_, self.learner_ = preprocessing, front_end, code, learner
-        self.race_, self.learning_trial_, self.n_batches_, self.inputs_ = race, lesson, 1, inputs
-        self.temperature_: float | None = training.temperature(self, values, y)
-        self.lif_threshold_ = None
-        if self.decision == "lif":
-            self.lif_threshold_ = training.lif_threshold(self, self._encode(X, 1), y, sample_weight)
+    def _resumed(self) -> Training:
+        check_is_fitted(self, "code_")
+        return Training(self.settings, self.stage_, self._spec.ramp.bins, self.inputs_, batches=self.n_batches_)
+
+    def _keep(self, training: Training, learnt: Learnt) -> Self:
+        stage = training.stage
+        self.code_, self.preprocessing_ = stage.code, stage.preprocessing
+        self.front_end_ = stage.front_end if isinstance(stage, ImageStage) else None
+        self.learner_, self._spec, self.temperature_ = learnt.learner, learnt.spec, learnt.temperature
+        self.inputs_: Samples | None = training.inputs_to_keep(learnt.learner)
+        self.n_batches_: int = training.batches
+        if training.y is not None:  # it has only just begun
+            self.learning_trial_ = learnt.trial
         return self
+
+    def _checked(self, X: Any) -> Any:
+        """Plain features, held to what `fit` saw. Other samples are for the stage's own parts to check."""
+        plain = type(self.stage_) is InputStage and self.preprocessing_ is None
+        return validate_data(self, X, reset=False, **ARRAY_OPTIONS) if plain else X
 
     def _groups(self, X: Any, y: ArrayLike, given: Any) -> Any:
         """Those that were given, or else the subjects that a table names."""
@@ -353,31 +370,15 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
                 return self.preprocessing.groups(X, y)
         return given
 
-    def _recalibrated(self) -> Self:
-        prototypes, values = self.learner_.prototypes_, self.learner_.calibration_.X
-        self.race_ = training.calibrated_race(self, self.code_, prototypes, values, self.race_.steps)
-        self.temperature_ = training.temperature(self, values, self.learner_.calibration_.labels)
-        return self
 
-    def _class_scores(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self, "race_")
-        return deciding.class_scores(self, self._encode(X))
-
-    def _samples(self, X: ArrayLike) -> Samples:
-        if isinstance(self.learner_, SupportObjectClassifier):
-            return self.learner_.potentials(X)
-        if self.preprocessing_ is not None:
-            return self.preprocessing_.transform(X)
-        return validate_data(self, X, reset=False, **_ARRAYS)
-
-    def _encode(self, X: ArrayLike, draw: int = 0) -> Bins:
-        if self.front_end_ is not None:
-            return self.front_end_.encode(X)
-        return self.code_.encode(self._samples(X), draw)
-
-
-def _own_array(samples: Any) -> Samples:
-    return canonical(check_array(samples, copy=True, **_ARRAYS))
+def _stage(code: SpikeCode, learner: Any, front_end: SpikeNetFrontEnd | None, preprocessing: Any) -> InputStage:
+    if not (preprocessing is None or hasattr(preprocessing, "fit_transform")):
+        raise ValueError(f"preprocessing must be a transformer, got {preprocessing!r}.")
+    if not isinstance(learner, SupportObjectClassifier):
+        return ImageStage(code, preprocessing, front_end=front_end) if front_end else InputStage(code, preprocessing)
+    if front_end is not None:
+        raise ValueError("A network has one input layer: give only one of front_end and a SupportObjectClassifier.")
+    return ObjectStage(code, preprocessing, objects=learner)
 
 
 def _own_copy(name: str, given: Any, kind: type, default: Any) -> Any:

@@ -1,26 +1,26 @@
-"""The record of a simulation, in milliseconds and labels."""
+"""The record of a simulation: every layer's spikes, in milliseconds and labels."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import floor
-from typing import TYPE_CHECKING, Any, NamedTuple
+from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats, Integers
-from spiking.codes import RankOrderCode, SpikeCode
-from spiking.io import nir as exchange
-from spiking.plotting.raster import plot_raster
-from spiking.race import Race, RaceOutcome
-from spiking.spike_bins import Bins, spike_counts, spike_list
-from spiking.undecided import NO_WINNER, labels_of
+from classifier.exceptions import TooLargeError
+from spiking.network.spec import NetworkSpec
+from spiking.network.spikes import SILENT, Bins, FiredSpikes, InputSpikes, spike_counts, spike_list
+from spiking.plotting.raster import RasterTrial, draw_raster
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+NO_WINNER = -1
+TRIALS_IN_A_RASTER = 5
+MOST_SPIKE_TRAINS = 5_000_000
 _TRIALS_SHOWN = 10
 
 
@@ -32,19 +32,37 @@ class Spikes(NamedTuple):
     time_ms: Floats
 
 
-@dataclass(frozen=True, repr=False)
-class Simulation:
-    """What the network did, one trial a sample."""
+class Outcome(NamedTuple):
+    """What an engine found. Times are in clock steps from the close of the window."""
 
-    code: SpikeCode
-    race: Race
-    readout: str
-    prototype_labels: NDArray[Any]
-    input_bins: Bins
-    outcome: RaceOutcome
+    trials: Integers  # of each proximity spike, ascending
+    neurons: Integers
+    crossings: Floats  # negative for a racing neuron that is already above the threshold
+    inhibition_steps: Floats  # for each trial, the step in which the inhibitory neuron fired, or NaN
+    winners: Integers  # for each trial, the output neuron that fired
+    potentials: Floats | None  # trials × clock steps from the opening × neurons, at the start of each step
+
+    @classmethod
+    def joined(cls, parts: Sequence[Outcome]) -> Outcome:
+        """The trials of several batches, in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts = np.cumsum([0, *(len(part.winners) for part in parts)])
+        numbered = (part._replace(trials=part.trials + first) for part, first in zip(parts, firsts, strict=False))
+        return cls._make(None if each[0] is None else np.concatenate(each) for each in zip(*numbered, strict=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulation:
+    """What a network did, one trial per sample. Behind a front end, times count from the moment the image appears."""
+
+    spec: NetworkSpec
+    inputs: InputSpikes  # as the code meant them
+    outcome: Outcome
+    fired: FiredSpikes | None = None  # the input spikes, unless the network is ideal
 
     def __len__(self) -> int:
-        return self.input_bins.shape[0]
+        return len(self.winners)
 
     def __repr__(self) -> str:
         return f"<{self._summary()}>"
@@ -54,41 +72,10 @@ class Simulation:
         # Labels are text, also to MathJax.
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{self._summary()}</p>{shown}</div>'
 
-    def trial_table(self) -> pd.DataFrame:
-        """One row a trial: its label, winner, decision time and spikes, and whether it was tied or undecided."""
-        columns = {
-            "label": self.labels,
-            "winner": self.winners,
-            "decision_time_ms": self.decision_times_ms,
-            "spikes": self.spike_counts,
-            "tied": self.tied,
-            "undecided": self.undecided,
-        }
-        return pd.DataFrame(columns).rename_axis("trial")
-
-    @property
-    def n_inputs(self) -> int:
-        return self.input_bins.shape[1]
-
-    @property
-    def layer_sizes(self) -> dict[str, int]:
-        """The number of neurons in each layer of `spikes`."""
-        neurons = len(self.prototype_labels)
-        return {"input": self.n_inputs, "proximity": neurons, "inhibition": 1, "output": neurons}
-
-    @property
-    def threshold(self) -> float:
-        return self.race.threshold
-
-    @property
-    def dt_ms(self) -> float:
-        """The clock step."""
-        return self.code.tau_ms_
-
     @property
     def winners(self) -> Integers:
         """The output neuron that fired, whose index is the prototype's; −1 if none did."""
-        return self.outcome.winners[self.readout]
+        return self.outcome.winners
 
     @property
     def undecided(self) -> NDArray[np.bool_]:
@@ -98,7 +85,12 @@ class Simulation:
     @property
     def labels(self) -> NDArray[Any]:
         """The winner's class or, in an undecided trial, the model's `undecided_label_`."""
-        return labels_of(self.winners, self.prototype_labels)
+        known = self.spec.labels
+        if not self.undecided.any():
+            return known[self.winners]
+        # Through a list, the type widens to hold the new label, which `NO_WINNER` indexes.
+        labels = [*known.tolist(), undecided_label(self.spec.classes)]
+        return np.array(labels, dtype=object if known.dtype == object else None)[self.winners]
 
     @property
     def decision_times_ms(self) -> Floats:
@@ -108,93 +100,177 @@ class Simulation:
     @property
     def tied(self) -> NDArray[np.bool_]:
         """Whether the read-out could not tell apart the first neurons of two classes."""
-        level = self.outcome.crossings <= self._earliest[self.outcome.trials] + self._resolution
-        trials, classes = self.outcome.trials[level], self.race.prototypes.classes[self.outcome.neurons[level]]
+        level = self.outcome.crossings <= self._earliest[self.outcome.trials] + self.spec.resolution
+        trials, classes = self.outcome.trials[level], self.spec.prototypes.classes[self.outcome.neurons[level]]
         rivals = (np.diff(trials) == 0) & (np.diff(classes) != 0)
-        return np.bincount(trials[1:][rivals], minlength=len(self)) > 0
+        return self._per_trial(trials[1:][rivals]) > 0
 
     @property
-    def spike_counts(self) -> Integers:
-        """The spikes of all four layers in each trial."""
-        racers = np.bincount(self.outcome.trials, minlength=len(self))
-        return self._input_counts + racers + (racers > 0) + ~self.undecided
+    def layer_sizes(self) -> dict[str, int]:
+        """The number of neurons in each layer of `spikes`."""
+        sizes, neurons = {name: len(layer.fan_out) for name, layer in self.inputs.upstream.items()}, self.spec.n_neurons
+        return sizes | {"input": self.spec.weights.shape[1], "proximity": neurons, "inhibition": 1, "output": neurons}
 
     @property
     def spikes(self) -> dict[str, Spikes]:
-        """The spikes of the "input", "proximity", "inhibition" and "output" layers."""
-        times = self._inhibition_times_ms
+        """The spikes of any front end's layers, and of "input", "proximity", "inhibition" and "output"."""
+        layers = {}
+        for name, layer in self.inputs.upstream.items():
+            trials, neurons, bins = spike_list(layer.bins)
+            layers[name] = Spikes(trials, neurons, (bins + float(layer.opens)) * self.spec.clock.tau_ms)
+        fired, times = self._fired, self._inhibition_times_ms
         inhibited, decided = np.flatnonzero(~np.isnan(times)), np.flatnonzero(~self.undecided)
-        return {
-            "input": self._input_spikes,
-            "proximity": Spikes(self.outcome.trials, self.outcome.neurons, self._race_time(self.outcome.crossings)),
+        return layers | {
+            "input": Spikes(fired.trials, fired.neurons, (fired.steps + self._lead_steps) * self.dt_ms),
+            "proximity": Spikes(self.outcome.trials, self.outcome.neurons, self._time_ms(self.outcome.crossings)),
             "inhibition": Spikes(inhibited, np.zeros_like(inhibited), times[inhibited]),
             "output": Spikes(decided, self.winners[decided], times[decided]),
         }
 
     @property
+    def input_bins(self) -> Bins:
+        """The bins in which the input neurons were meant to fire. `spikes["input"]` has what they did."""
+        return self.inputs.bins
+
+    @property
+    def spike_counts(self) -> Integers:
+        """The spikes of all layers in each trial."""
+        upstream = sum(spike_counts(layer.bins) for layer in self.inputs.upstream.values())
+        inputs = spike_counts(self.input_bins) if self.fired is None else self._per_trial(self.fired.trials)
+        racers = self._per_trial(self.outcome.trials)
+        return upstream + inputs + racers + (racers > 0) + ~self.undecided
+
+    @property
+    def synaptic_events(self) -> Integers:
+        """In each trial, the spikes that arrive at synapses, from the first layer's to the winner-take-all's."""
+        racers, fired = self._per_trial(self.outcome.trials), self._fired
+        # The inhibitory neuron receives each racer's spike, and reaches every proximity and output neuron.
+        events = racers + 2 * self.spec.n_neurons * (racers > 0)
+        events += self._per_trial(fired.trials, self.spec.connected.sum(axis=0)[fired.neurons])
+        for layer in self.inputs.upstream.values():
+            events += [layer.fan_out[bins != SILENT].sum() for bins in layer.bins]
+        return events
+
+    @property
+    def threshold(self) -> float:
+        return self.spec.threshold
+
+    @property
+    def dt_ms(self) -> float:
+        """The clock step."""
+        return self.spec.step_ms
+
+    @property
     def potentials(self) -> Floats | None:
         """Trials × `times_ms` × proximity neurons, if they were asked for."""
-        return self.outcome.potentials
+        recorded, lead = self.outcome.potentials, self._lead_steps
+        return recorded if recorded is None or not lead else np.pad(recorded, ((0, 0), (lead, 0), (0, 0)), "edge")
 
     @property
     def times_ms(self) -> Floats:
         """The start of each clock step, before that step's spikes arrive."""
-        race_steps = max(floor(self.race.steps) + 1, self.outcome.firing_steps.max() + 1)
-        steps = self.code.sigma_ + race_steps if self.potentials is None else self.potentials.shape[1]
-        return np.arange(steps) * self.code.tau_ms_
+        spec, recorded = self.spec, self.outcome.potentials
+        usual = int(spec.neuron.races * spec.ramp.bins * spec.substeps)
+        steps = spec.window_steps + int(np.fmax.reduce(self.outcome.inhibition_steps, initial=usual)) + 1
+        return np.arange(self._lead_steps + (steps if recorded is None else recorded.shape[1])) * self.dt_ms
+
+    def potentials_until_inhibition(self, trial: int) -> tuple[Floats, Floats]:
+        """Times and one trial's recorded potentials, with the ramp carried on to the moment of inhibition."""
+        if self.outcome.potentials is None:
+            raise ValueError("The potentials were not recorded. Simulate with potentials=True.")
+        spec, recorded, last_step = self.spec, self.outcome.potentials[trial], self.outcome.inhibition_steps[trial]
+        steps = rows = np.arange(len(recorded) if np.isnan(last_step) else spec.window_steps + int(last_step) + 1)
+        if spec.is_ideal and not spec.synapse.sustained:
+            # A spike makes the potential jump at the start of its bin.
+            window, race = np.split(steps, [spec.window_steps])
+            steps, rows = np.append(window.repeat(2), race), np.append(np.column_stack([window, window + 1]), race)
+        if self._lead_steps:
+            steps, rows = np.append(-self._lead_steps, steps), np.append(0, rows)
+        times, potentials = (steps + self._lead_steps) * self.dt_ms, recorded[rows]
+        if np.isnan(last_step):
+            return times, potentials
+        moment = self._inhibition_times_ms[trial]
+        last = potentials[-1] + spec.neuron.races * spec.slope * (moment - times[-1]) / self.dt_ms * spec.alive
+        if not spec.is_ideal:
+            # The step that ends the trial also resets the potentials, so its rise is known only for those that fired.
+            fired = self.outcome.neurons[self.outcome.trials == trial]
+            last[fired] = np.maximum(last[fired], self.threshold)
+        return np.append(times, moment), np.vstack([potentials, last])
+
+    def trial_table(self) -> pd.DataFrame:
+        """One row per trial: its label, winner, decision time and spikes, and whether it was tied or undecided.
+
+        Behind a front end it has the synaptic events too.
+        """
+        columns = {
+            "label": self.labels,
+            "winner": self.winners,
+            "decision_time_ms": self.decision_times_ms,
+            "spikes": self.spike_counts,
+            "tied": self.tied,
+            "undecided": self.undecided,
+        }
+        if self.inputs.upstream:
+            columns["synaptic_events"] = self.synaptic_events
+        return pd.DataFrame(columns).rename_axis("trial")
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per spike: `trial`, `layer`, `neuron` and `time_ms`, in order of trial and time."""
+        layers = {name: pd.DataFrame(spikes._asdict()).assign(layer=name) for name, spikes in self.spikes.items()}
+        table = pd.concat(layers.values()).astype({"layer": pd.CategoricalDtype(list(layers))})
+        table = table.sort_values(["trial", "time_ms", "layer", "neuron"], ignore_index=True)
+        return table[["trial", "layer", "neuron", "time_ms"]]
+
+    def to_neo(self) -> Any:
+        """A `neo.Block` with a segment for each trial, and in it a spike train for each neuron, silent or not.
+
+        Trains are annotated with `layer` and `neuron`; segments with `label`, `winner` and `decision_time`.
+        """
+        neo, ms = exchange_package("neo"), exchange_package("quantities").ms
+        sizes, spikes = self.layer_sizes, self.to_frame()
+        count = sum(sizes.values())
+        if count * len(self) > MOST_SPIKE_TRAINS:
+            raise TooLargeError(
+                f"That would be {count * len(self):,} spike trains; the limit is {MOST_SPIKE_TRAINS:,}. "
+                "Simulate fewer samples, or use to_frame()."
+            )
+        firsts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
+        channels = (spikes.layer.astype(str).map(firsts) + spikes.neuron).to_numpy(dtype=int)
+        times, ends = spikes.time_ms.to_numpy(), np.searchsorted(spikes.trial, np.arange(len(self) + 1))
+        names = {
+            "layer": [name for name, size in sizes.items() for _ in range(size)],
+            "neuron": [neuron for size in sizes.values() for neuron in range(size)],
+        }
+        # Elephant wants the same limits for all trains.
+        start, stop = times.min(initial=0), times.max(initial=self.times_ms[-1]) + self.dt_ms
+        block = neo.Block(name="hebbspike", tau=self.spec.clock.tau_ms * ms, sigma=self.spec.clock.sigma)
+        outcomes = self.labels.tolist(), self.winners.tolist(), self.decision_times_ms
+        for trial, (label, winner, decided) in enumerate(zip(*outcomes, strict=True)):
+            segment = neo.Segment(name=f"trial {trial}", label=label, winner=winner, decision_time=decided * ms)
+            own = slice(ends[trial], ends[trial + 1])
+            segment.spiketrains = neo.core.spiketrainlist.SpikeTrainList.from_spike_time_array(
+                times[own], channels[own], list(range(count)), units=ms, t_start=start * ms, t_stop=stop * ms, **names
+            )
+            block.segments.append(segment)
+        return block
 
     def plot_raster(self, trial: int | None = None, *, ax: Axes | None = None) -> Axes:
         """Draw one trial or, by default, the first few in a row. See `spiking.plot_raster`."""
         return plot_raster(self, trial, ax=ax)
 
-    def to_frame(self) -> pd.DataFrame:
-        """One row a spike: `trial`, `layer`, `neuron` and `time_ms`."""
-        return exchange.to_frame(self)
-
-    def to_neo(self) -> Any:
-        """A `neo.Block` with a segment for each trial and a spike train for each neuron."""
-        return exchange.to_neo(self)
-
-    def potentials_until_inhibition(self, trial: int) -> tuple[Floats, Floats]:
-        """Times and one trial's recorded potentials, with the ramp carried on to the moment of inhibition."""
-        sigma, tau, recorded = self.code.sigma_, self.code.tau_ms_, self._recorded(trial)
-        steps = np.arange(sigma + self.outcome.firing_steps[trial] + 1)
-        times = steps * tau
-        if isinstance(self.code, RankOrderCode):
-            # Under this code a spike makes the potential jump at the start of its bin.
-            times = np.concatenate([np.repeat(times[:sigma], 2), times[sigma:]])
-            steps = np.concatenate([(np.arange(2 * sigma) + 1) // 2, steps[sigma:]])
-        decided = self.decision_times_ms[trial]
-        last = recorded[steps[-1]] + self.race.slope * (decided - times[-1]) / tau
-        return np.append(times, decided), np.vstack([recorded[steps], last])
-
-    def _recorded(self, trial: int) -> Floats:
-        if self.potentials is None:
-            raise ValueError("The potentials were not recorded. Simulate with potentials=True.")
-        return self.potentials[trial]
-
     def _summary(self) -> str:
         times, undecided = self.decision_times_ms[~self.undecided], self.undecided.sum()
         summary = f"Simulation of {len(self)} trials: {self.spike_counts.mean():.1f} spikes"
-        summary += f" and {times.mean():.1f} ms a decision" if len(times) else " a trial"
+        summary += f" and {times.mean():.1f} ms per decision" if len(times) else " per trial"
         return f"{summary}, {undecided} undecided" if undecided else summary
 
     @property
-    def _input_spikes(self) -> Spikes:
-        trials, inputs, bins = spike_list(self.input_bins)
-        return Spikes(trials, inputs, bins * self.code.tau_ms_)
+    def _fired(self) -> FiredSpikes:
+        return self.fired or self.spec.fire(self.input_bins)
 
     @property
-    def _input_counts(self) -> Integers:
-        return spike_counts(self.input_bins)
-
-    @property
-    def _resolution(self) -> float:
-        return self.race.resolution(self.readout)
-
-    @property
-    def _inhibition_times_ms(self) -> Floats:
-        return self._race_time(self.outcome.firing_steps + 1.0 if self.readout == "tau" else self._earliest)
+    def _lead_steps(self) -> int:
+        return self.inputs.opens * self.spec.substeps
 
     @property
     def _earliest(self) -> Floats:
@@ -202,5 +278,58 @@ class Simulation:
         np.minimum.at(earliest, self.outcome.trials, self.outcome.crossings)
         return earliest
 
-    def _race_time(self, steps: Floats) -> Floats:
-        return (self.code.sigma_ + np.maximum(steps, 0)) * self.code.tau_ms_
+    @property
+    def _inhibition_times_ms(self) -> Floats:
+        steps = self.outcome.inhibition_steps
+        if self.spec.readout == "tau":
+            return self._time_ms(steps + 1)
+        return np.where(np.isnan(steps), np.nan, self._time_ms(self._earliest + self.spec.wait))
+
+    def _time_ms(self, steps: Floats) -> Floats:
+        """From steps after the close of the window. No neuron fires before it may."""
+        window = self.spec.window_steps
+        return (self._lead_steps + window + np.maximum(steps, 0 if self.spec.neuron.races else -window)) * self.dt_ms
+
+    def _per_trial(self, trials: Integers, counts: Integers | None = None) -> Integers:
+        return np.bincount(trials, counts, minlength=len(self)).astype(np.intp)
+
+
+def plot_raster(simulation: Simulation, trial: int | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw one trial or, by default, the first five in a row (behind a front end, the first).
+
+    Each layer has a band, and each winner is marked and named. The potentials are drawn if the simulation recorded
+    them. The race is shaded.
+    """
+    if trial is not None and not 0 <= trial < len(simulation):
+        raise ValueError(f"trial must be from 0 to {len(simulation) - 1}, got {trial}.")
+    shown = 1 if simulation.inputs.upstream else min(len(simulation), TRIALS_IN_A_RASTER)
+    spikes, labels, tied, times = simulation.spikes, simulation.labels, simulation.tied, simulation.decision_times_ms
+    trials = []
+    for k in range(shown) if trial is None else [trial]:
+        layers = {name: (each.neuron[each.trial == k], each.time_ms[each.trial == k]) for name, each in spikes.items()}
+        verdict = f"winner: {labels[k]}\nafter {times[k]:.3g} ms"
+        if simulation.undecided[k]:
+            verdict = f"undecided:\n{'a tie' if tied[k] else 'no neuron fired'}"
+        traces = None if simulation.outcome.potentials is None else simulation.potentials_until_inhibition(k)
+        trials.append(RasterTrial(layers, traces, verdict))
+    clock, length = simulation.spec.clock, len(simulation.times_ms) * simulation.dt_ms
+    closes = simulation.inputs.opens * clock.tau_ms + clock.window_ms
+    return draw_raster(trials, simulation.layer_sizes, simulation.threshold, closes, length, ax)
+
+
+def undecided_label(classes: NDArray[Any]) -> Any:
+    """A label that no class has, but of their kind, so that scikit-learn's metrics count it as an error."""
+    known = classes.tolist()
+    if not isinstance(known[0], str):
+        return min(-1, int(min(known)) - 1)
+    label = "undecided"
+    while label in known:
+        label += "?"
+    return label
+
+
+def exchange_package(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f'This needs {name}: pip install ".[exchange]" in hebbspike\'s folder.') from error

@@ -1,44 +1,279 @@
-"""Training a `SpikingClassifier`'s learner on what the spikes carry, and calibrating the layer that it yields."""
+"""Training: a learner meets what the spikes carry, and its weights become the description of a network."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, column_or_1d, get_tags, indexable
+from sklearn.utils import _safe_indexing, check_array, column_or_1d, gen_batches, get_tags, indexable
 
-from classifier.arrays import Samples, canonical, sampled_rows
-from classifier.base import CalibrationSet
+from classifier import HebbianClassifier
+from classifier.arrays import Floats, Integers, Samples, canonical, sampled_rows, stacked
+from classifier.base import AdaptiveClassifier, CalibrationSet
 from classifier.exceptions import warn
 from classifier.prototypes import Prototypes, fitted_temperature
 from classifier.svm.estimators import MarginClassifier
 from classifier.validation import check_memory, checked_weights
+from spiking.brian.engine import BrianEngine
 from spiking.brian.plasticity import LearningTrial, fit_in_network
-from spiking.codes import SpikeCode
-from spiking.network.closed_form import heard_values
-from spiking.network.neurons import best_lif_threshold
-from spiking.network.spec import rounded_weights
-from spiking.network.spikes import fired
-from spiking.race import Race
-from spiking.settings import training_conditions
-from spiking.spike_bins import Bins
+from spiking.network.closed_form import integration
+from spiking.network.conditions import Conditions
+from spiking.network.neurons import best_threshold
+from spiking.network.spec import NetworkSpec, Ramp, largest_proximities, rounded_weights
+from spiking.network.spikes import InputSpikes
+from spiking.settings import Settings
+from spiking.stages import InputStage, ObjectStage
+from spiking.vision.spikenet import default_penalty, spread
+from spiking.vision.stage import ImageStage, on_levels
 
-if TYPE_CHECKING:
-    from spiking.model import SpikingClassifier
-
+# The code decides whether a value may be missing, and widens the type a batch at a time.
+ARRAY_OPTIONS: dict[str, Any] = {
+    "dtype": (np.float64, np.float32, np.uint8),
+    "accept_sparse": "csr",
+    "ensure_all_finite": False,
+}
 _MOST_OUTSIDE = 0.25
+_SAMPLES_FOR_A_THRESHOLD = 5000
+_POTENTIALS_AT_ONCE = 4_000_000
+_OUT_OF_REACH = 1e30
 
 
-def training_values(model: SpikingClassifier, code: SpikeCode, samples: Samples, batch: int = 1) -> Samples:
-    """What the learner is given for these samples. Each batch, from 1 on, has its own noise."""
-    if model.train_on == "unquantised":
-        return code.unquantised(samples)
-    return _heard(model, code, code.encode(samples, batch), batch)
+class Learnt(NamedTuple):
+    learner: Any
+    spec: NetworkSpec
+    temperature: float | None
+    trial: LearningTrial | None = None  # one that was learnt in the network
+
+
+@dataclass
+class Training:
+    """A fitted input stage and its training samples. Any number of learners can be fitted to them.
+
+    One that goes on from a fitted model has no `y`, which its learner remembers, and only the `inputs` that
+    `inputs_to_keep` gave. Going on never changes the learner or the code that it was given.
+    """
+
+    settings: Settings
+    stage: InputStage
+    race_bins: float
+    inputs: Samples  # or None
+    y: Any = None
+    sample_weight: Any = None
+    batches: int = 1
+
+    @classmethod
+    def start(cls, settings: Settings, stage: InputStage, X: Any, y: ArrayLike, sample_weight: Any) -> Training:
+        race_bins = settings.race_bins(stage.code)
+        return cls(settings, stage, race_bins, stage.fit(X, y, sample_weight, settings.quantised), y, sample_weight)
+
+    @property
+    def conditions(self) -> Conditions:
+        return self.settings.conditions(self.stage.code, "training")
+
+    def inputs_of(self, X: Any) -> Samples:
+        return self.stage.inputs(X, self.settings.quantised)
+
+    def values_of(self, inputs: Samples, batch: int = 1) -> Samples:
+        """What the learner is given for these inputs. Each batch, from 1 on, has its own noise."""
+        return self.stage.values(inputs, self.conditions if self.settings.quantised else None, batch)
+
+    @cached_property
+    def values(self) -> Samples:
+        return self.values_of(self.inputs)
+
+    @property
+    def loss_weights(self) -> Any:
+        """The samples' weights for a learner that has a loss, with 0 for the code's `faulty_rows`."""
+        if not len(faulty := self.stage.code.faulty_rows(self.inputs, self.y)):
+            return self.sample_weight
+        weights = checked_weights(self.sample_weight, len(np.ravel(self.y)))
+        weights[faulty] = 0
+        return weights
+
+    def fit(self, learner: Any, groups: Any = None, declared: dict[str, Any] | None = None) -> Learnt:
+        """Fit the learner or, given the `classes` that are `declared`, let it begin with `partial_fit`."""
+        stage, trial = self.stage, None
+        if isinstance(stage, ObjectStage):
+            exact = self.settings.keeps_potentials(stage.code)
+            return self._learnt(learner, self.values, stage.prototypes(self.inputs, self.values, self.y, exact))
+        whole = declared is None and isinstance(learner, MarginClassifier)
+        options = fit_options(learner, self.loss_weights if whole else self.sample_weight, groups)
+        if isinstance(stage, ImageStage):
+            if getattr(learner, "C", None) == "auto":
+                learner.set_params(C=default_penalty(self.values_of(spread(self.inputs))))
+            # A learner keeps a copy of what it is given.
+            numbers = self.inputs.nbytes / 8 if self._reads_levels(learner) else 2 * self.inputs.size
+            check_memory(numbers, f"Learning from {len(self.inputs):,} images")
+        with self._presented(learner):
+            given = self.inputs if self._reads_levels(learner) else self.values
+            if declared is not None:
+                learner.partial_fit(given, self.y, **declared, **options)
+            elif self.settings.learn_in_network:
+                trial = fit_in_network(learner, self.conditions, stage.bins(self.inputs, 1), given, self.y, **options)
+            elif isinstance(stage, ImageStage) and self._reads_levels(learner):
+                stage.fit_to_levels(learner, given, self.y, **options)
+            else:
+                learner.fit(given, self.y, **options)
+        return self._learnt(learner, given)._replace(trial=trial)
+
+    def add(self, learner: Any, X: Any, y: ArrayLike, classes: Any, sample_weight: Any, groups: Any) -> Learnt:
+        """One more batch for a fitted learner."""
+        learner, inputs, options = copy(learner), self.inputs_of(X), fit_options(learner, sample_weight, groups)
+        self.batches += 1
+        with self._resumed(learner) as given:
+            if self.inputs is None:
+                self._warn_if_outside_bounds(inputs)
+            else:
+                self.inputs = stacked(self.inputs, self._own_array(inputs))
+                self._follow_bounds(learner, y, sample_weight)
+            values = learner.partial_fit(given(inputs, self.batches), y, classes, **options).calibration_.X
+        return self._learnt(learner, values)
+
+    def forget(self, learner: Any, rows: ArrayLike) -> Learnt:
+        learner = copy(learner)
+        with self._resumed(learner):
+            learner.forget(rows)
+            if self.inputs is not None:
+                self.inputs = self.inputs[np.delete(np.arange(self.inputs.shape[0]), np.asarray(rows, dtype=np.intp))]
+                if self._follow_bounds(learner):
+                    learner.forget([])  # learns the samples as they are now coded
+            values = learner.calibration_.X
+        return self._learnt(learner, values)
+
+    def optimise(self, learner: Any, steps: int | None, seconds: float | None) -> Learnt:
+        learner = copy(learner)
+        with self._resumed(learner):
+            values = learner.optimise(steps=steps, seconds=seconds).calibration_.X
+        return self._learnt(learner, values)
+
+    def inputs_to_keep(self, learner: Any) -> Samples | None:
+        """The inputs, if going on would need them: for new bounds, a new threshold, or the learner's own samples."""
+        needed = self.stage.learns_bounds or not self.settings.neuron.races or isinstance(self.stage, ImageStage)
+        if self.inputs is None or not (needed and isinstance(learner, AdaptiveClassifier)):
+            return None
+        return self.inputs if self.y is None else self._own_array(self.inputs)
+
+    def spec_of(self, learner: Any, values: Samples, prototypes: Prototypes | None = None) -> NetworkSpec:
+        """The network of a fitted learner, with its thresholds set on the training `values`."""
+        conditions, prototypes = self.conditions, prototypes or learner.prototypes_
+        if bits := conditions.noise.weight_bits:
+            # Each bias takes up the mean error that rounding leaves on the training set.
+            weights = rounded_weights(prototypes.weights, bits)
+            errors = (weights - prototypes.weights) @ values.mean(axis=0)
+            prototypes = Prototypes(weights, prototypes.biases + errors, prototypes.classes)
+        ramp = Ramp.calibrated(prototypes, values, self.race_bins)
+        spec = NetworkSpec.of(conditions, prototypes=prototypes, classes=learner.classes_, ramp=ramp)
+        if not conditions.neuron.races:
+            spec = replace(spec, early_threshold=self._early_threshold(spec, learner))
+        return spec.under(self.settings.conditions(self.stage.code, "testing"))
+
+    def _learnt(self, learner: Any, given: Samples, prototypes: Prototypes | None = None) -> Learnt:
+        if self._reads_levels(learner):
+            # The threshold depends only on the sample with the largest proximity.
+            own, sigma = learner.prototypes_, self.stage.code.sigma_
+            strongest = largest_proximities(replace(own, weights=own.weights / sigma), given).argmax()
+            given = given[[strongest]] / sigma
+        spec = self.spec_of(learner, given, prototypes)
+        if isinstance(learner, MarginClassifier):
+            return Learnt(learner, spec, learner.temperature_)
+        labels = self._labelled(learner).labels
+        rows, present = sampled_rows(len(labels)), np.unique(spec.prototypes.classes)
+        scores, y = spec.prototypes.by_class(given[rows]), np.searchsorted(spec.classes[present], labels[rows])
+        return Learnt(learner, spec, fitted_temperature(scores[:, present], y, np.ones(len(rows))))
+
+    def _labelled(self, learner: Any) -> CalibrationSet:
+        """The labels and weights of the samples."""
+        if self.y is None:
+            return learner.calibration_
+        labels = np.asarray(self.y).ravel()
+        return CalibrationSet(None, labels, checked_weights(self.sample_weight, len(labels)))
+
+    def _early_threshold(self, spec: NetworkSpec, learner: Any) -> float:
+        """For neurons that may fire within the window, the threshold that serves the training set best."""
+        if self.inputs is None:
+            raise ValueError("This saved model lacks the inputs on which its threshold is chosen. Fit it again.")
+        known = self._labelled(learner)
+        weights = learner.weights_of(known) if isinstance(learner, MarginClassifier) else known.weights
+        rows = np.flatnonzero(weights)
+        rows = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:_SAMPLES_FOR_A_THRESHOLD])]
+        bins, y = self.stage.bins(self.inputs, 1)[rows], np.searchsorted(spec.classes, known.labels[rows])
+
+        def batches() -> Iterator[tuple[Floats, Integers, Floats]]:
+            fired = spec.fire(bins, draw=1)
+            for part in gen_batches(len(rows), max(1, _POTENTIALS_AT_ONCE // (spec.window_steps * spec.n_neurons))):
+                if spec.neuron.equations is None:
+                    potentials = integration(spec, fired.take(part), delayed=False)  # they have had their delays
+                else:
+                    spikes = InputSpikes(bins[part], seeds=fired.seeds[part])
+                    (trials,) = BrianEngine().run([replace(spec, early_threshold=_OUT_OF_REACH)], spikes, record=True)
+                    potentials = np.asarray(trials.potentials)
+                yield potentials, y[part], weights[rows[part]]
+
+        return best_threshold(batches(), spec.prototypes.classes, spec.ramp.threshold)
+
+    def _reads_levels(self, learner: Any) -> bool:
+        """Whether the rule can read a front end's bytes in place, which are its values times σ."""
+        if not (isinstance(self.stage, ImageStage) and isinstance(learner, HebbianClassifier)):
+            return False
+        conditions = self.conditions
+        plain = conditions.synapse.sustained and not (conditions.changes_values or conditions.noise.weight_bits)
+        return plain and not self.settings.learn_in_network
+
+    @contextmanager
+    def _presented(self, learner: Any) -> Iterator[None]:
+        """For as long as it learns. Behind a front end it then lets go of its samples, which `inputs` hold in bytes."""
+        if self._reads_levels(learner):
+            with on_levels(learner, self.stage.code.sigma_):
+                yield
+        else:
+            yield
+        if isinstance(self.stage, ImageStage) and hasattr(learner, "calibration_"):
+            learner.calibration_ = replace(learner.calibration_, X=None)
+
+    @contextmanager
+    def _resumed(self, learner: Any) -> Iterator[Callable[[Samples, int], Samples]]:
+        """`_presented`, for a learner that goes on. Yields what turns a batch of inputs into what it is given."""
+        given = (lambda inputs, batch: inputs) if self._reads_levels(learner) else self.values_of
+        if isinstance(self.stage, ImageStage) and self.inputs is not None:
+            learner.calibration_ = replace(learner.calibration_, X=given(self.inputs, 1))
+        with self._presented(learner):
+            yield given
+
+    def _follow_bounds(self, learner: Any, y: Any = None, sample_weight: Any = None) -> bool:
+        """Learn the bounds of `inputs`, which have lost rows, or gained a batch y that is yet to be learnt.
+
+        If that moves them, the stage gets a new code, and the learner its samples coded anew.
+        """
+        if not self.stage.learns_bounds:
+            return False
+        old, known = self.stage.code, learner.calibration_
+        weights = np.append(known.weights, checked_weights(sample_weight, self.inputs.shape[0] - len(known)))
+        code = clone(old).fit(self.inputs, known.labels if y is None else np.append(known.labels, y), weights)
+        if np.array_equal([code.low_, code.high_], [old.low_, old.high_]):
+            return False
+        self.stage = replace(self.stage, code=code)
+        learner.calibration_ = replace(known, X=canonical(self.values_of(self.inputs[: len(known)])))
+        if hasattr(old, "feature_names_in_"):
+            code.feature_names_in_ = old.feature_names_in_
+        return True
+
+    def _warn_if_outside_bounds(self, inputs: Samples) -> None:
+        """A model file of format 1 has only what the spikes carried, so its bounds cannot follow later samples."""
+        if self.stage.learns_bounds and self.stage.code.saturated_share(inputs) > _MOST_OUTSIDE:
+            warn("Many of these values are outside the bounds of this saved model, and saturate. Fit it again.")
+
+    def _own_array(self, inputs: Samples) -> Samples:
+        """Safe from what the user does to theirs. A front end's levels are nobody else's."""
+        if isinstance(self.stage, ImageStage):
+            return inputs
+        return canonical(check_array(inputs, copy=True, **ARRAY_OPTIONS))
 
 
 def fit_options(learner: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:
@@ -50,17 +285,10 @@ def fit_options(learner: Any, sample_weight: Any, groups: Any) -> dict[str, Any]
     return {}
 
 
-def without_faulty_rows(code: SpikeCode, samples: Samples, y: ArrayLike, sample_weight: Any = None) -> Any:
-    """The weights of the samples that `code` was fitted to, with 0 for its `faulty_rows`."""
-    if not len(faulty := code.faulty_rows(samples, y)):
-        return sample_weight
-    weights = checked_weights(sample_weight, len(np.ravel(y)))
-    weights[faulty] = 0
-    return weights
-
-
-def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-    """For a learner that has no loss to weigh: each sample, as many times as its weight says."""
+def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """The samples and their weights or, for a learner with no loss to weigh, each as many times as its weight says."""
+    if isinstance(learner, MarginClassifier | None):
+        return X, y, sample_weight
     X, y = indexable(X, column_or_1d(y))
     counts = checked_weights(sample_weight, len(y))
     if (counts % 1).any() or get_tags(learner).input_tags.pairwise:
@@ -73,86 +301,4 @@ def repeated(learner: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any
         raise ValueError("Every sample has a weight of zero.")
     check_memory(counts.sum() * getattr(X, "size", len(y)) / len(y), f"Repeating the samples {counts.sum():,.0f} times")
     rows = np.repeat(np.arange(len(y)), counts.astype(np.intp))
-    return _safe_indexing(X, rows), y[rows]
-
-
-def train(
-    model: SpikingClassifier, code: SpikeCode, learner: Any, bins: Bins, y: ArrayLike, **options: Any
-) -> tuple[Samples, LearningTrial | None]:
-    """Fit the learner to inputs that are meant to fire in `bins`. Returns its values, and a trial in the network."""
-    values = _heard(model, code, bins, 1)
-    if not model.learn_in_network:
-        learner.fit(values, y, **options)
-        return values, None
-    conditions, substeps = training_conditions(model, code), 1
-    if conditions.disturbs_spikes:
-        bins, substeps = fired(conditions, bins, 1).bins(sp.issparse(bins)), conditions.substeps
-    return values, fit_in_network(learner, code, bins, y, values=values, substeps=substeps, **options)
-
-
-def calibrated_race(
-    model: SpikingClassifier, code: SpikeCode, prototypes: Prototypes, values: Samples, steps: float
-) -> Race:
-    """With `weight_bits` in training, each bias takes up the mean error that rounding leaves on the training set."""
-    if bits := training_conditions(model, code).noise.weight_bits:
-        weights = rounded_weights(prototypes.weights, bits)
-        errors = (weights - prototypes.weights) @ values.mean(axis=0)
-        prototypes = Prototypes(weights, prototypes.biases + errors, prototypes.classes)
-    return Race.calibrated(prototypes, values, steps)
-
-
-def temperature(model: SpikingClassifier, values: Samples, y: ArrayLike) -> float | None:
-    """The learner's own, or else that of its training values."""
-    if isinstance(model.learner_, MarginClassifier):
-        return model.learner_.temperature_
-    labels, prototypes = np.asarray(y).ravel(), model.race_.prototypes
-    rows, present = sampled_rows(len(labels)), np.unique(prototypes.classes)
-    scores = prototypes.by_class(values[rows])
-    return fitted_temperature(
-        scores[:, present], np.searchsorted(model.classes_[present], labels[rows]), np.ones(len(rows))
-    )
-
-
-def lif_threshold(model: SpikingClassifier, bins: Bins, y: ArrayLike, sample_weight: Any) -> float:
-    """The best threshold for a fitted model's training set."""
-    labels = np.asarray(y).ravel()
-    weights = checked_weights(sample_weight, len(labels))
-    if isinstance(model.learner_, MarginClassifier):
-        weights = model.learner_.weights_of(CalibrationSet(None, labels, weights))
-    known = np.flatnonzero(weights)
-    classes = np.searchsorted(model.classes_, labels[known])
-    return best_lif_threshold(
-        training_conditions(model, model.code_), model.race_, bins[known], classes, weights[known]
-    )
-
-
-def _heard(model: SpikingClassifier, code: SpikeCode, bins: Bins, batch: int) -> Samples:
-    conditions = training_conditions(model, code)
-    if not conditions.changes_values:
-        return code.carried(bins)
-    values = heard_values(conditions, fired(conditions, bins, batch))
-    return canonical(values) if sp.issparse(bins) else values.toarray()
-
-
-def with_new_bounds(model: SpikingClassifier, y: Any = None, sample_weight: Any = None) -> tuple[SpikeCode, Any]:
-    """The code and the learner for `inputs_`, which has lost rows, or gained a batch y that is yet to be learnt.
-
-    If that moves the bounds, these are a new code and a copy of the learner with its samples coded anew.
-    """
-    inputs: Samples = model.inputs_
-    known = model.learner_.calibration_
-    weights = np.append(known.weights, checked_weights(sample_weight, inputs.shape[0] - len(known)))
-    code = clone(model.code_).fit(inputs, known.labels if y is None else np.append(known.labels, y), weights)
-    if np.array_equal([code.low_, code.high_], [model.code_.low_, model.code_.high_]):
-        return model.code_, model.learner_
-    learner = copy(model.learner_)
-    learner.calibration_ = replace(known, X=canonical(training_values(model, code, inputs[: len(known)])))
-    if hasattr(model.code_, "feature_names_in_"):
-        code.feature_names_in_ = model.code_.feature_names_in_
-    return code, learner
-
-
-def warn_if_outside_bounds(code: SpikeCode, samples: Samples) -> None:
-    """A model file of format 1 has only what the spikes carried, so its bounds cannot follow later samples."""
-    if code.bounds is None and code.saturated_share(samples) > _MOST_OUTSIDE:
-        warn("Many of these values are outside the bounds of this saved model, and saturate. Fit it again.")
+    return _safe_indexing(X, rows), y[rows], None

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import matplotlib
@@ -30,9 +31,10 @@ def close_figures():
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("HEBBSPIKE_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip("the public data sets are not beside the checkout")
+        missing = f"The public data sets are not in {folder}. The README says how to get them."
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
     return folder
 
 

@@ -31,6 +31,6 @@ def test_a_value_that_would_be_ignored_is_refused(estimator, cause):
 def test_the_penalty_of_a_search_is_accepted_only_where_spikes_use_it():
     learners = (SupportObjectClassifier("euclidean", method="search", C=C) for C in (1e-3, 100))
     soft, hard = (SpikingClassifier(learner=learner).fit(X, y) for learner in learners)
-    assert soft.race_.prototypes.criterion < hard.race_.prototypes.criterion / 10
+    assert soft.spec_.prototypes.criterion < hard.spec_.prototypes.criterion / 10
     with pytest.raises(ValueError, match="C=100 would have no effect"):
         hard.set_params(train_on="unquantised").fit(X, y)

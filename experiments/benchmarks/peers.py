@@ -37,10 +37,10 @@ class Script:
     """
 
     def __init__(self, model: SpikingClassifier, target: Any) -> None:
-        race, self.sigma = model.race_, model.code_.sigma_
-        self.trial = self.sigma + race.most_steps
-        weights, biases = race.prototypes.weights, race.prototypes.biases
-        constants = {"sigma": self.sigma, "trial": self.trial, "level": race.firing_level, "slope": race.slope / b2.ms}
+        spec, self.sigma = model.spec_, model.code_.sigma_
+        self.trial = spec.longest_trial
+        weights, biases = spec.weights, spec.biases
+        constants = {"sigma": self.sigma, "trial": self.trial, "level": spec.firing_level, "slope": spec.slope / b2.ms}
         common = {"clock": b2.Clock(b2.ms, name="script_clock"), "codeobj_class": target}
         self.inputs = b2.SpikeGeneratorGroup(weights.shape[1], [], [] * b2.ms, name="pixels", **common)
         neurons = b2.NeuronGroup(
@@ -107,7 +107,7 @@ def snntorch_steps(model: SpikingClassifier, X: Floats) -> Integers:
     import snntorch
     import torch
 
-    prototypes, sigma = model.race_.prototypes, model.code_.sigma_
+    prototypes, sigma = model.spec_.prototypes, model.code_.sigma_
     weights, biases = (torch.tensor(part).float() for part in (prototypes.weights.T / sigma, prototypes.biases))
     neurons, winners = snntorch.Synaptic(alpha=1.0, beta=1.0, threshold=1e30, reset_mechanism="none"), []
     with torch.inference_mode():

@@ -23,7 +23,7 @@ from experiments.image_sets import load_image_set
 from experiments.reproductions import Report
 from experiments.reproductions.vision import COLOURS, RULES, curve_text, curves, image_model, measured, plot_curves
 from spiking.plotting.style import BLACK, GREEN, despine, file_figure
-from spiking.vision.plans import KINDS
+from spiking.vision.spikenet import KINDS
 
 SPLITS, CURVE_SPLITS = 10, 2
 CONTRASTS = (1.0, 0.3, 0.1, 0.03, 0.01)

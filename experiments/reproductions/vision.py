@@ -20,7 +20,7 @@ from experiments.image_sets import find_image_set, load_image_set
 from experiments.reproductions import Report
 from spiking import SpikeNetFrontEnd, SpikingClassifier
 from spiking.plotting.style import BLUE, ORANGE, despine, file_figure, log_x_axis
-from spiking.vision.plans import KINDS
+from spiking.vision.spikenet import KINDS
 
 SIGMAS = (1, 2, 4, 8, 16, 32)
 ACTIVE_SHARES = (0.005, 0.02, 0.05, 0.1)

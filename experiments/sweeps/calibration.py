@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classifier import ExactClassifier, KappaNuClassifier
 from classifier.arrays import Floats, Integers
 from experiments.datasets.dataset import random_partition
-from experiments.models import LEARNERS, Fit, Learner, hard_optimum, timed_fit
+from experiments.models import LEARNERS, Fit, Learner, hard_optimum, timed_fit, timed_training
 from experiments.statistics import Scoring
 from experiments.sweeps.series import Row, Samples
 from spiking.training import fit_options
@@ -59,12 +59,14 @@ class Calibration:
             self._parameters["loss"] = "softmax"
             self._fits = {n: fit for n, fit in self._fits.items() if getattr(fit.learner, "loss_", None) != "hinge"}
 
-    def fit(self, name: str, train: Callable[[Any], Fit] | None = None) -> Fit:
+    def fit(self, name: str, train: Callable[[Any], Any] | None = None) -> Fit:
         """`train` fits the learner inside a network whose training values are these."""
         if train or name not in self._fits:
             learner = self.unfitted(name)
             options = fit_options(learner, self.weights if self._learners[name].has_loss else None, None)
-            self._fits[name] = train(learner) if train else timed_fit(learner, self.values, self.labels, **options)
+            self._fits[name] = timed_training(
+                learner, train or (lambda it: it.fit(self.values, self.labels, **options))
+            )
         return self._fits[name]
 
     def objectives(self, name: str) -> tuple[float, float]:

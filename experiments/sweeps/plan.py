@@ -28,10 +28,8 @@ from experiments.sweeps.series import Recipe, Row, Samples, Series
 from spiking import Noise, SpikeCode, SpikeNetFrontEnd, SpikingClassifier
 from spiking.encoders.columns import listed
 from spiking.encoders.first_spikes import check_whole_bins
-from spiking.front_end import FrontEnd
-from spiking.settings import check_settings
 from spiking.timing import count_bins, milliseconds
-from spiking.vision.plans import KINDS
+from spiking.vision.spikenet import KINDS
 
 Codes = Mapping[str, type[SpikeCode]]
 Learners = Mapping[str, Learner]
@@ -203,15 +201,15 @@ def _windows(window: Any, datasets: Sequence[Dataset]) -> list[float]:
     return windows
 
 
-def _front_end(option: Any) -> FrontEnd | None:
-    if isinstance(option, FrontEnd | None):
+def _front_end(option: Any) -> SpikeNetFrontEnd | None:
+    if isinstance(option, SpikeNetFrontEnd | None):
         return option
     check_choice("front_end", option, KINDS)
     return SpikeNetFrontEnd(option)
 
 
 def _codes_and_learners(
-    code: Any, learner: Any, front_ends: Sequence[FrontEnd], datasets: Sequence[Dataset]
+    code: Any, learner: Any, front_ends: Sequence[SpikeNetFrontEnd], datasets: Sequence[Dataset]
 ) -> tuple[Codes, Learners]:
     """The registries' entries for the names given. Front ends change the defaults."""
     if front_ends and (flat := [dataset.name for dataset in datasets if not dataset.has_images]):
@@ -247,7 +245,7 @@ def _penalties(C: Any) -> list[Any]:
 
 
 def _parameter_axes(
-    given: Mapping[str, Any], codes: Codes, learners: Learners, front_ends: Sequence[FrontEnd | None]
+    given: Mapping[str, Any], codes: Codes, learners: Learners, front_ends: Sequence[SpikeNetFrontEnd | None]
 ) -> tuple[list[Axis], list[str]]:
     """The axes that these names stand for, and notes on those that only some of the networks have."""
     values = {name: _distinct(name, value) for name, value in given.items()}
@@ -343,7 +341,7 @@ def _check_learners(axes: Sequence[Axis], learners: Learners) -> None:
         for value in (v for v in axis.values if name != axis.path and not isinstance(v, Mapping)):
             given = {name: value} | ({"n_prototypes": "auto"} if name == "max_prototypes" else {})
             fits = [timed_fit(entry.make(given), np.eye(2), np.arange(2)) for entry in holders]
-            if not any(fit.model for fit in fits):
+            if not any(fit.learner for fit in fits):
                 raise ValueError(fits[0].reason)
 
 
@@ -366,9 +364,9 @@ def _check_networks(
             continue
         model = recipe.network(samples, taus[recipe.window_ms][0], None)
         try:
-            check_settings(model)
+            model.settings.check(code := clone(model.code), None)
             if model.front_end is None and model.preprocessing is None:
-                clone(model.code).fit(samples.split.X_train[:2])
+                code.fit(samples.split.X_train[:2])
             reasons |= dict.fromkeys(keys, "")
         except ValueError as error:
             reasons = dict.fromkeys(keys, str(error)) | reasons

@@ -19,7 +19,7 @@ from classifier.svm.selection import NOTABLE_SHARE
 from experiments import defaults
 from experiments.output import csv_text, write_figure, write_text
 from experiments.statistics import is_significant, is_sure_gain
-from experiments.sweeps.cells import UNDECIDED, calibrate, network_with
+from experiments.sweeps.cells import UNDECIDED, calibrate, network_of
 from experiments.sweeps.figures import plot_heat_maps, plot_sweep
 from experiments.sweeps.folder import RunFolder
 from experiments.sweeps.plan import Plan
@@ -36,6 +36,7 @@ from experiments.sweeps.results import (
 )
 from experiments.sweeps.series import Row, Series
 from experiments.widgets import raster_figure
+from spiking.inference import ENGINES
 from spiking.plotting.style import file_figure
 
 _MOST_BLOCKS, _MOST_NOTES = 24, 3
@@ -243,13 +244,15 @@ def _raster(plan: Plan, example: Row) -> Axes:
     """The first test sample in the example's network."""
     samples, recipe = _series_of(plan, example)[:2]
     choice = {"C": example["C"], "loss": example["loss_used"]} if example["loss_used"] else {"C": defaults.C}
-    probe, calibration, _ = calibrate(samples, recipe, example["tau_ms"], choice)
-    model = network_with(example["learner"], probe, calibration, samples, recipe)
-    if model is None:
+    training, calibration, _ = calibrate(samples, recipe, example["tau_ms"], choice)
+    spec = network_of(example["learner"], training, calibration)
+    if spec is None:
         raise ValueError(calibration.fit(example["learner"]).reason)
     parts = ", ".join(described(example, ["data", "code", "learner", "tau_ms", *plan.axes]))
     title = fill(f"Test sample of class {samples.split.y_test[0]}: {parts}", _TITLE_WIDTH, max_lines=3)
-    return raster_figure(model, samples.split.X_test[:1], title, fontsize="medium")
+    engine = ENGINES[training.settings.engine]
+    spikes = training.stage.spikes(samples.split.X_test[:1], engine.simulates)
+    return raster_figure(engine.run([spec], spikes, record=True)[0], title, fontsize="medium")
 
 
 def _confusion(plan: Plan, rows: Sequence[Row], example: Row) -> Confusion:

@@ -1,113 +1,346 @@
 """The Brian2 circuit: inputs, proximity neurons, and a winner-take-all of one inhibitory neuron and an output layer.
 
-The clock step is τ. A trial is σ steps of integration and then the race; trials follow one another, and
-several copies of the circuit can take trials side by side. Within a step, input spikes arrive, the
-potentials advance, and then the proximity, inhibitory and output neurons fire in that order.
+Within a clock step, input spikes arrive, the potentials advance, and then the proximity, inhibitory and output neurons
+fire in that order. The inhibitory neuron keeps the earliest crossing, silences the race and releases an output.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from math import expm1
+from typing import Any, NamedTuple
 
 import numpy as np
-from brian2 import NeuronGroup, SpikeGeneratorGroup
+from brian2 import Equations, NetworkOperation, NeuronGroup, Synapses, ms
 
-from classifier.arrays import Floats
-from spiking.brian.runtime import one_thread_at_a_time
-from spiking.brian.wiring import run_in_order
-from spiking.codes import SpikeCode
-from spiking.race import Race
-from spiking.spike_bins import Bins
-from spiking.winner_take_all import DecidingWiring, Inhibition
+from classifier.arrays import Floats, Integers
+from spiking.brian.equations import parsed
+from spiking.brian.runtime import live_array, one_thread_at_a_time
+from spiking.brian.wiring import FrontLayers, Wiring, run_in_order
+from spiking.network.engine import STEPS_DRAWN_AT_ONCE
+from spiking.network.spec import NetworkSpec
+from spiking.network.spikes import Bins, FiredSpikes, generators
+from spiking.network.synapses import shunt_lag
 
-_PROXIMITY = """
-dv/dt = int(trial_step < n_bins) * current + int(trial_step >= n_bins) * ramp : 1
+_INHIBITORY_NEURON = """
+earliest_crossing : second
+winning_index : 1
+resolution : second (constant)
+"""
+_OUTPUT_NEURON = """
+released : integer
+prototype : integer (constant)
+"""
+_NEVER, _NOBODY = 1e300 * ms, 1e9
+
+
+class _Inhibition(NamedTuple):
+    """The parts of the winner-take-all that differ between circuits, as Brian2 code."""
+
+    fires_if: str
+    silence: str
+    releases_if: str = "winning_index_pre == prototype_post"
+    # Further variables of the inhibitory neuron, each the least of an expression over the tied spikes.
+    minima: tuple[tuple[str, str], ...] = ()
+
+
+class Circuit(Wiring):
+    """`copies` of some networks that receive the same inputs. Sample s goes to copy s % copies in trial s // copies.
+
+    Networks that differ only in their read-out share a layer of proximity neurons. Each has a `crossing`: when its
+    spike crossed the threshold, from the close of the window.
+
+    Attributes
+    ----------
+    opens, closes, trial_steps : int
+        The steps of a trial in which the proximity neurons' window opens and closes, and its length.
+    layer_of_spec : array
+    copy_of, layer_of, prototype_of : arrays
+        For each proximity neuron.
+    inhibitor_of, rival_of : arrays
+        For each output neuron, its inhibitory neuron (spec × copies + copy) and its proximity neuron.
+    """
+
+    proximity: NeuronGroup
+
+    def __init__(self, specs: Sequence[NetworkSpec], copies: int, opens: int, steps: int, target: Any) -> None:
+        super().__init__(specs[0], target)
+        self.specs, self.copies = specs, copies
+        self.opens, self.closes, self.trial_steps = opens, opens + specs[0].window_steps, opens + steps
+        layers = proximity_layers(specs)
+        self.layers = list(layers.values())
+        self.layer_of_spec = [list(layers).index(_layer_key(spec)) for spec in specs]
+        sizes = [layer.n_neurons for layer in self.layers]
+        self.copy_of = np.repeat(np.arange(copies), sum(sizes))
+        self.layer_of = np.tile(np.repeat(np.arange(len(sizes)), sizes), copies)
+        self.prototype_of = self._for_each_neuron([np.arange(size) for size in sizes])
+
+    def _for_each_neuron(self, of_each_layer: Sequence[Any]) -> Floats:
+        return np.tile(np.concatenate(of_each_layer), self.copies)
+
+    def _add_weights(self, inputs: Any, sources: Integers, targets: Integers, weights: Floats) -> Synapses:
+        pathways = self.specs[0].synapse.pathways
+        synapses = self.add_synapses("weights", inputs, self.proximity, sources, targets, pathways, "w : 1")
+        synapses.w = weights
+        run_in_order("before_groups", inputs, *(getattr(synapses, name) for name in pathways))
+        return synapses
+
+    def _add_winner_take_all(self, parts: _Inhibition) -> None:
+        """One for each network and copy. Of several that share proximity neurons, the first silences them."""
+        self.constants |= {"never": _NEVER, "nobody": _NOBODY}
+        members = [np.flatnonzero(self.layer_of == layer) for layer in self.layer_of_spec]
+        rivals = self.rival_of = np.concatenate(members)
+        inhibitors = np.concatenate([k * self.copies + self.copy_of[neurons] for k, neurons in enumerate(members)])
+        self.inhibitor_of = inhibitors
+
+        model = _INHIBITORY_NEURON + "\n".join(f"{name} : 1" for name, _ in parts.minima)
+        self.inhibition = inhibition = self.add_neurons(
+            "inhibition", len(members) * self.copies, model, threshold=parts.fires_if,
+            reset="earliest_crossing = never; winning_index = nobody",
+        )  # fmt: skip
+        inhibition.earliest_crossing = _NEVER
+        resolutions = np.repeat([min(spec.resolution, 1e100) for spec in self.specs], self.copies)
+        inhibition.resolution = resolutions * self.clock.dt
+        self.output = output = self.add_neurons(
+            "output", len(rivals), _OUTPUT_NEURON, threshold="released > 0", reset="released = 0"
+        )
+        output.prototype = self.prototype_of[rivals]
+
+        pathways = {"keep_earliest": "earliest_crossing_post = clip(crossing_pre, -never, earliest_crossing_post)"}
+        too_late = "nobody * int(crossing_pre > earliest_crossing_post + resolution_post)"
+        for name, value in (("winning_index", "prototype_pre"), *parts.minima):
+            setattr(inhibition, name, _NOBODY)
+            pathways[f"keep_{name}"] = f"{name}_post = clip({value} + {too_late}, -nobody, {name}_post)"
+        race = self.add_synapses("race", self.proximity, inhibition, rivals, inhibitors, pathways)
+        silenced, first = np.unique(rivals, return_index=True)
+        silence = self.add_synapses("silence", inhibition, self.proximity, inhibitors[first], silenced, parts.silence)
+        releases = f"released_post += int({parts.releases_if})"
+        release = self.add_synapses("release", inhibition, output, inhibitors, np.arange(len(rivals)), releases)
+        run_in_order(
+            "synapses", self.proximity.resetter["spike"], *(getattr(race, pathway) for pathway in pathways),
+            inhibition.thresholder["spike"], silence.pre, release.pre, output.thresholder["spike"],
+        )  # fmt: skip
+
+
+def proximity_layers(specs: Sequence[NetworkSpec]) -> dict[Any, NetworkSpec]:
+    """One network for each distinct layer of proximity neurons."""
+    return {_layer_key(spec): spec for spec in specs}
+
+
+def _layer_key(spec: NetworkSpec) -> Any:
+    return id(spec.prototypes), spec.ramp
+
+
+_IDEAL_NEURON = """
+dv/dt = int(trial_step < closes) * current + int(trial_step >= closes) * ramp : 1
 current : Hz
 ramp : Hz
-crossing : second  # when the latest spike crossed the threshold, from the start of its race
+crossing : second
 sensitivity : 1
 trial_step = t_in_timesteps % trial_steps : integer (shared)
-n_bins : integer (shared, constant)
+closes : integer (shared, constant)
 trial_steps : integer (shared, constant)
 bias : 1 (constant)
 slope : Hz (constant)
 firing_level : 1 (constant)
 prototype : integer (constant)
 """
+_AT_ONCE = _Inhibition(fires_if="winning_index < nobody", silence="v_post = 0; ramp_post = 0 * Hz")
 
 
-def steps_in_trial(code: SpikeCode, races: Sequence[Race]) -> int:
-    return code.sigma_ + max(race.most_steps for race in races)
+class SerialCircuit(Circuit):
+    """Ideal networks. Nothing is left of a trial once its neurons are reset, so each copy takes many in turn.
 
-
-class Circuit(DecidingWiring):
-    """`copies` circuits, in each of which every layer of `races` hears the same inputs.
-
-    Each layer has a winner-take-all for each of `readouts`. Sample s is shown to copy s % copies in trial
-    s // copies.
+    With `front`, the input layer is the last of its layers, and its window `opens` after theirs.
     """
 
     @one_thread_at_a_time()
     def __init__(
         self,
-        code: SpikeCode,
-        races: Sequence[Race],
+        specs: Sequence[NetworkSpec],
         bins: Bins,
-        readouts: Sequence[str],
+        steps: int,
         copies: int,
         target: Any,
+        opens: int = 0,
+        front: FrontLayers | None = None,
     ) -> None:
-        self.copies = copies
-        self.trial_steps = steps_in_trial(code, races)
-        super().__init__(code, target)
-        sizes = [len(race.prototypes.biases) for race in races]
-        # For each proximity neuron of all copies:
-        self.copy_of = np.repeat(np.arange(copies), sum(sizes))
-        self.layer_of = np.tile(np.repeat(np.arange(len(races)), sizes), copies)
-        self.prototype_of = np.tile(np.concatenate([np.arange(size) for size in sizes]), copies)
+        super().__init__(specs, copies, opens, steps, target)
+        self.proximity = self._add_proximity_layer()
+        if front is None:
+            inputs = self.add_inputs(copies * bins.shape[1], *self.timetable(bins, self.trial_steps, copies))
+        else:
+            inputs = front(self, self.trial_steps)
+        weights = np.vstack([layer.weights for layer in self.layers])
+        sources, targets = np.nonzero(np.vstack([layer.connected for layer in self.layers]).T)
+        copy, (neurons, width) = np.arange(copies, dtype=np.int32)[:, None], weights.shape
+        self._add_weights(
+            inputs,
+            (copy * width + sources).ravel(),
+            (copy * neurons + targets).ravel(),
+            np.tile(weights[targets, sources], copies),
+        )
+        self._add_winner_take_all(_AT_ONCE)
 
-        timetable = self._timetable(bins, self.trial_steps, copies)
-        self.proximity = self._proximity_layer(code, races)
-        inputs = self._input_layer(copies * bins.shape[1], *timetable)
-        self._wire_inputs(inputs, np.vstack([race.prototypes.weights for race in races]))
-        self.output = self._winner_take_all(races, readouts)
-
-    def _proximity_layer(self, code: SpikeCode, races: Sequence[Race]) -> NeuronGroup:
-        layer = self._neurons(
+    def _add_proximity_layer(self) -> NeuronGroup:
+        group = self.add_neurons(
             "proximity",
             len(self.copy_of),
-            _PROXIMITY,
+            _IDEAL_NEURON,
             method="euler",  # exact here, since the slope is constant within a step
-            threshold="trial_step >= n_bins and v > firing_level",
-            reset="crossing = (trial_step + 1 - n_bins) * dt - (v - firing_level) / slope",
+            threshold="trial_step >= closes and v > firing_level",
+            reset="crossing = (trial_step + 1 - closes) * dt - (v - firing_level) / slope",
             events={"trial_end": "trial_step == trial_steps - 1"},
         )
-        layer.run_on_event("trial_end", "v = -bias; current = 0 * Hz; ramp = slope; sensitivity = 1")
-        biases = np.tile(np.concatenate([race.prototypes.biases for race in races]), self.copies)
-        layer.n_bins, layer.trial_steps = code.sigma_, self.trial_steps
-        layer.bias, layer.v, layer.sensitivity = biases, -biases, 1
-        layer.slope = layer.ramp = np.array([race.slope for race in races])[self.layer_of] / self.clock.dt
-        layer.firing_level = np.array([race.firing_level for race in races])[self.layer_of]
-        layer.prototype = self.prototype_of
-        return layer
+        group.run_on_event("trial_end", "v = -bias; current = 0 * Hz; ramp = slope; sensitivity = 1")
+        biases = self._for_each_neuron([layer.biases for layer in self.layers])
+        group.closes, group.trial_steps = self.closes, self.trial_steps
+        group.bias, group.v, group.sensitivity = biases, -biases, 1
+        group.slope = group.ramp = np.array([layer.slope for layer in self.layers])[self.layer_of] / self.clock.dt
+        group.firing_level = np.array([layer.firing_level for layer in self.layers])[self.layer_of]
+        group.prototype = self.prototype_of
+        return group
 
-    def _wire_inputs(self, inputs: SpikeGeneratorGroup, weights: Floats) -> None:
-        neurons, width = weights.shape
-        # Under the rank code an input shunts a neuron even where its weight is 0.
-        mostly_absent = "shunt" not in self._input_pathways and 0 < np.count_nonzero(weights) * 2 < weights.size
-        sources, targets = np.nonzero((weights.T != 0) | (not mostly_absent))
-        copy = np.arange(self.copies, dtype=np.int32)[:, None]
-        all_sources, all_targets = (copy * width + sources).ravel(), (copy * neurons + targets).ravel()
-        synapses = self._synapses(
-            "weights", inputs, self.proximity, all_sources, all_targets, self._input_pathways, "w : 1"
+
+# With this factor, Euler's step is the exact solution for a current that is constant within the step.
+_LEAKY_MEMBRANE = "dv/dt = step_loss / (leak * dt) * (drive - leak * v) : 1"
+_NEURON = """
+drive = (1 - silenced) * (window_current + int(clock_step >= opens) * fluctuation + racing * ramp) : Hz
+window_current = integrating * current + (1 - racing) * holding_current : Hz
+clock_step : integer (shared)
+integrating : 1 (shared)
+racing : 1 (shared)
+current : Hz
+fluctuation : Hz
+sensitivity : 1
+v_before : 1
+crossing : second
+spent : 1
+silenced : 1
+holding_current : Hz (constant)
+ramp : Hz (constant)
+bias : 1 (constant)
+deadline : integer (constant)
+prototype : integer (constant)
+class_index : integer (constant)
+"""
+_GATES = """
+clock_step = t_in_timesteps
+racing = int(t_in_timesteps >= closes)
+integrating = int(t_in_timesteps >= opens and t_in_timesteps < closes)
+sensitivity *= int(t_in_timesteps < closes)
+"""
+_FIRES = "spent == 0 and clock_step >= fires_from and clock_step < deadline and (v > level or v_before > level)"
+# A neuron that starts the step above the threshold crossed it earlier, at the usual slope.
+_CROSSING = """
+overshoot = clip(v_before - level, 0, inf)
+part = clip((level - v_before) / (abs(v - v_before) + tiny), 0, 1)
+crossing = (clock_step - closes) * dt - overshoot / slope + {time_to_rise}
+spent = 1
+"""
+# Brian2's NumPy target has no log1p, and below this leak a straight line is the more exact.
+_FAINT_LEAK = 1e-8
+_DELAYED = _Inhibition(
+    fires_if="winning_index < nobody and (t_in_timesteps + 1 - closes) * dt > earliest_crossing + inhibition_wait "
+    "and (t_in_timesteps + 1 - opens) % inhibition_period == 0",
+    silence="v_post = 0; silenced_post = 1; spent_post = 1",
+)
+_UNANIMOUS = _DELAYED._replace(
+    releases_if=f"{_DELAYED.releases_if} and least_class_pre == -least_negated_class_pre",
+    minima=(("least_class", "class_index_pre"), ("least_negated_class", "-class_index_pre")),
+)
+_MEMBRANE_STREAM = 1
+
+
+class ParallelCircuit(Circuit):
+    """Any network, with a copy for each trial.
+
+    No late spike, leftover potential or variable of the user's can then reach another trial.
+    """
+
+    @one_thread_at_a_time()
+    def __init__(self, spec: NetworkSpec, spikes: FiredSpikes, deadlines: Integers, steps: int, target: Any) -> None:
+        super().__init__([spec], len(deadlines), spec.mean_delay, steps, target)
+        dt = self.clock.dt
+        self.constants |= {
+            "opens": self.opens,
+            "closes": self.closes,
+            "fires_from": self.closes if spec.neuron.races else self.opens,
+            "theta": spec.threshold,
+            "level": spec.firing_level,
+            "slope": spec.slope / dt,
+            "leak": spec.leak / dt,
+            "step_loss": -expm1(-spec.leak),
+            "inhibition_wait": spec.wait * dt,
+            "inhibition_period": spec.inhibition_period,
+            "tiny": 1e-300,
+        }
+        self.proximity = self._add_proximity_layer(spec, deadlines)
+        self._add_fired_inputs(spec, spikes)
+        if spec.noise.membrane_noise:
+            self._add_membrane_noise(spec, spikes)
+        self._add_winner_take_all(_UNANIMOUS if spec.wait else _DELAYED)
+
+    def _add_proximity_layer(self, spec: NetworkSpec, deadlines: Integers) -> NeuronGroup:
+        membrane, method, dt = Equations(_LEAKY_MEMBRANE), "euler", self.clock.dt
+        if spec.neuron.equations is not None:
+            membrane = parsed(spec.neuron.equations)
+            method = "heun" if membrane.is_stochastic else "rk4"
+            circuit_names = Equations(_NEURON).names | {*self.constants, "overshoot", "part"}
+            if taken := sorted(membrane.names & circuit_names):
+                raise ValueError(f"equations must not define {', '.join(taken)}, which the circuit itself uses.")
+        curved = spec.leak > _FAINT_LEAK
+        reset = _CROSSING.format(time_to_rise="-log(1 - part * step_loss) / leak" if curved else "part * dt")
+        group = self.add_neurons(
+            "proximity", len(self.copy_of), membrane + Equations(_NEURON), method=method, threshold=_FIRES, reset=reset
         )
-        synapses.w = np.tile(weights[targets, sources], self.copies)
-        run_in_order("before_groups", inputs, *(getattr(synapses, pathway) for pathway in self._input_pathways))
+        each_trial = {
+            "v": spec.start,
+            "bias": spec.biases,
+            "holding_current": spec.start * spec.leak / dt,
+            "current": spec.bias_current / dt,
+            "ramp": spec.ramp_current / dt,
+            "class_index": spec.prototypes.classes,
+        }
+        for name, values in each_trial.items():
+            setattr(group, name, values[self.prototype_of])
+        group.prototype, group.sensitivity = self.prototype_of, 1
+        group.deadline = np.outer(self.opens + deadlines, spec.alive).ravel()
+        options = {"clock": self.clock, "codeobj_class": self.target}
+        group.run_regularly(_GATES, when="start", name="gates", **options)
+        group.run_regularly("v_before = v", when="groups", order=-1, name="remember_v", **options)
+        return group
 
-    def _winner_take_all(self, races: Sequence[Race], readouts: Sequence[str]) -> NeuronGroup:
-        """Output neuron r·P + p answers for proximity neuron p of P under read-out r."""
-        first_readout = self.copy_of * len(races) + self.layer_of
-        inhibitors = np.add.outer(np.arange(len(readouts)) * self.copies * len(races), first_readout).ravel()
-        resolutions = [np.tile([race.resolution(r) for race in races], self.copies) for r in readouts]
-        return self._add_winner_take_all(self.proximity, inhibitors, np.concatenate(resolutions), Inhibition())
+    def _add_fired_inputs(self, spec: NetworkSpec, spikes: FiredSpikes) -> None:
+        """Only the inputs that fire in a trial are connected in its copy."""
+        count, width = spec.n_neurons, spikes.shape[1]
+        size, units = self.copies * width, spikes.trials * width + spikes.neurons
+        # A Brian2 neuron fires once in a step at most, so a Poisson neuron's further spikes in that step go to spares.
+        keys = units * spec.window_steps + spikes.steps
+        units = units + size * (np.arange(len(keys)) - np.searchsorted(keys, keys))
+        in_time = np.argsort(spikes.steps, kind="stable")
+        inputs = self.add_inputs(
+            max(size, int(units.max(initial=0)) + 1), units[in_time], spikes.steps[in_time] * self.clock.dt
+        )
+        sources = np.union1d(units, [0])  # Brian2 needs one synapse
+        trials, columns = np.divmod(sources % size, width)
+        targets = (trials[:, None] * count + np.arange(count)).ravel()
+        synapses = self._add_weights(inputs, np.repeat(sources, count), targets, spec.weights.T[columns].ravel())
+        delays = 0 if spec.delays is None else self.opens + spec.delays.T[columns].ravel()
+        for name in spec.synapse.pathways:
+            getattr(synapses, name).delay = (delays + shunt_lag(spec.substeps) * (name == "shunt")) * self.clock.dt
+
+    def _add_membrane_noise(self, spec: NetworkSpec, spikes: FiredSpikes) -> None:
+        """Brian2's own `xi` would draw from the user's global generator, and differ between targets and batches."""
+        rngs = list(generators(spikes.seeds, _MEMBRANE_STREAM))
+        size = spec.noise.membrane_noise * spec.ramp.threshold / spec.window_steps**0.5 / self.clock.dt_
+        fluctuation, timestep = live_array(self.proximity, "fluctuation"), live_array(self.clock, "timestep")
+        block = np.empty((STEPS_DRAWN_AT_ONCE, len(fluctuation)))
+
+        def fluctuate() -> None:
+            place = int(timestep[0]) % len(block)
+            if place == 0:
+                block[:] = np.hstack([rng.standard_normal((len(block), spec.n_neurons)) for rng in rngs])
+            fluctuation[:] = size * block[place]
+
+        self.network.add(NetworkOperation(fluctuate, clock=self.clock, when="start", name="membrane_noise"))

@@ -5,13 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from brian2 import DEFAULT_CONSTANTS, DEFAULT_FUNCTIONS, DimensionMismatchError, Equations, Hz, get_dimensions, second
-from brian2.core.namespace import DEFAULT_UNITS
-from brian2.core.variables import Constant, Variable
-from brian2.equations.equations import EquationError
-from brian2.equations.unitcheck import check_dimensions
+from brian2 import DimensionMismatchError, Equations, Hz, get_dimensions, second
 
-from spiking.brian.runtime import one_thread_at_a_time
+from spiking.brian.runtime import BUILT_IN_NAMES, PARSING_ERRORS, check_expression, one_thread_at_a_time
 
 GIVEN_NAMES = {"drive": Hz, "bias": 1, "theta": 1, "integrating": 1, "t": second, "dt": second}
 # Brian2 evaluates equations as Python, and a saved model may come from anyone: no strings, attributes or private names.
@@ -27,7 +23,7 @@ def parsed(equations: Any) -> Equations:
         raise ValueError(f"equations may hold only names, numbers and arithmetic, got {equations!r}.")
     try:
         model = Equations(equations)
-    except (EquationError, SyntaxError, ValueError) as error:
+    except PARSING_ERRORS as error:
         raise ValueError(f"Brian2 cannot read the equations: {error}") from error
     if "v" not in model.diff_eq_names or "drive" not in model.identifiers:
         raise ValueError("equations must define dv/dt and use the input current drive, as in 'dv/dt = drive : 1'.")
@@ -36,7 +32,7 @@ def parsed(equations: Any) -> Equations:
             f"equations declare {', '.join(unset)} without a value, which would stay 0. "
             "Give it one, as in 'tau_m = 20 * ms : second'."
         )
-    known = {*GIVEN_NAMES, *model.stochastic_variables, *DEFAULT_UNITS, *DEFAULT_FUNCTIONS, *DEFAULT_CONSTANTS}
+    known = {*GIVEN_NAMES, *model.stochastic_variables, *BUILT_IN_NAMES}
     if unknown := sorted(model.identifiers - known):
         raise ValueError(
             f"equations use {', '.join(unknown)}, which they do not define. Write constants as numbers with units, "
@@ -57,12 +53,9 @@ def _check_units(model: Equations) -> None:
         raise ValueError("equations must give v no unit, as in 'dv/dt = drive : 1': the weights have none.")
     units = GIVEN_NAMES | dict.fromkeys(model.stochastic_variables, second**-0.5)
     dimensions = {name: get_dimensions(unit) for name, unit in units.items()} | model.dimensions
-    variables = DEFAULT_FUNCTIONS | DEFAULT_CONSTANTS
-    variables |= {name: Constant(name, float(unit), unit.dim) for name, unit in DEFAULT_UNITS.items()}
-    variables |= {name: Variable(name, dim) for name, dim in dimensions.items()}
     for name, equation in model.items():
         wanted = equation.dim / second.dim if name in model.diff_eq_names else equation.dim
         try:
-            check_dimensions(str(equation.expr), wanted, variables)
+            check_expression(str(equation.expr), wanted, dimensions)
         except (DimensionMismatchError, SyntaxError) as error:
             raise ValueError(f"The units of {name} in equations do not agree: {error}") from error

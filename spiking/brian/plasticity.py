@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from brian2 import NetworkOperation, SpikeMonitor, StateMonitor, ms
 from numpy.typing import NDArray
 from sklearn.base import clone
@@ -19,10 +20,11 @@ from sklearn.base import clone
 from classifier import HebbianClassifier, KappaNuClassifier
 from classifier.arrays import Floats, Integers, Samples
 from classifier.svm import coordinate_ascent as rule
-from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
-from spiking.brian.wiring import Wiring, run_in_order, shunt_lag
-from spiking.codes import RankOrderCode, SpikeCode
-from spiking.spike_bins import Bins, spike_list
+from spiking.brian.runtime import code_object_class, live_array, run_to_the_end, runtime_device
+from spiking.brian.wiring import Wiring, run_in_order
+from spiking.network.conditions import Conditions
+from spiking.network.spikes import Bins, spike_list
+from spiking.network.synapses import shunt_lag
 
 _NEURON = """
 dv/dt = int(t_in_timesteps % trial_steps < window_steps) * current : 1
@@ -38,9 +40,9 @@ trace : 1
 traced_trial : integer  # a trace lasts for its own trial only
 mean_trace : 1 (constant)
 """
-_LATENCY_TRACE = "1 - (t_in_timesteps % trial_steps) * dt * per_window"
-_RANK_TRACE = "sensitivity_post"
 _HEBBIAN_STEP = "w -= delta_post * (trace * int(traced_trial == t_in_timesteps // trial_steps + 1) - mean_trace)"
+_INPUTS_PER_RUN = 4_000_000
+_MOST_POTENTIALS_WATCHED = 5_000_000
 
 # From a trial's number and its potentials, it fills in δ and ν.
 Modulator = Callable[[int, Floats, Floats, Floats], None]
@@ -60,18 +62,17 @@ class LearningTrial(NamedTuple):
 class PlasticCircuit(Wiring):
     """Inputs and proximity neurons, with weights and biases that start at 0."""
 
-    def __init__(
-        self, code: SpikeCode, wired: NDArray[np.bool_], mean_input: Floats, target: Any, substeps: int = 1
-    ) -> None:
-        super().__init__(code, target, substeps)
+    def __init__(self, conditions: Conditions, connected: NDArray[np.bool_], mean_input: Floats, target: Any) -> None:
+        super().__init__(conditions, target)
+        synapse, window = conditions.synapse, conditions.window_steps
         # The last shunt must land before the next trial begins.
-        lag = shunt_lag(substeps) if isinstance(code, RankOrderCode) else 0
-        self._constants["window_steps"] = code.sigma_ * substeps
-        self.trial_steps = self._constants["trial_steps"] = code.sigma_ * substeps + lag + 1
-        self._tau_ms, self._shape, self._steps_run = code.tau_ms_ / substeps, wired.shape, 0
-        self._inputs = self._input_layer(wired.shape[1], np.empty(0, dtype=int), np.empty(0) * ms)
-        self._layer = self._neurons(
-            "learner", len(wired), _NEURON, method="euler", threshold="delta != 0", reset="",
+        lag = shunt_lag(conditions.substeps) * synapse.shunts
+        self.trial_steps = window + lag + 1
+        self.constants |= {"window_steps": window, "trial_steps": self.trial_steps}
+        self._tau_ms, self._shape, self._steps_run = conditions.step_ms, connected.shape, 0
+        self._inputs = self.add_inputs(connected.shape[1], np.empty(0, dtype=int), np.empty(0) * ms)
+        self._layer = self.add_neurons(
+            "learner", len(connected), _NEURON, method="euler", threshold="delta != 0", reset="",
             events={"trial_end": "t_in_timesteps % trial_steps == trial_steps - 1"},
         )  # fmt: skip
         self._layer.run_on_event(
@@ -79,21 +80,20 @@ class PlasticCircuit(Wiring):
         )
         self._layer.sensitivity = 1
 
-        trace = _RANK_TRACE if isinstance(code, RankOrderCode) else _LATENCY_TRACE
         on_pre = {
-            "leave_trace": f"trace = {trace}; traced_trial = t_in_timesteps // trial_steps + 1",
-            "excite": self._input_pathways["excite"],
+            "leave_trace": f"trace = {synapse.trace}; traced_trial = t_in_timesteps // trial_steps + 1",
+            "excite": synapse.pathways["excite"],
         }
-        self._sources, self._targets = np.nonzero(wired.T)
-        self._plastic = self._synapses(
+        self._sources, self._targets = np.nonzero(connected.T)
+        self._plastic = self.add_synapses(
             "plastic", self._inputs, self._layer, self._sources, self._targets, on_pre, _SYNAPSE, on_post=_HEBBIAN_STEP
         )
         self._plastic.mean_trace = mean_input[self._sources]
         pathways = [getattr(self._plastic, pathway) for pathway in on_pre]
-        if isinstance(code, RankOrderCode):
+        if synapse.shunts:
             # Every input shunts every neuron, whether or not it has a plastic synapse there.
-            sources, targets = np.nonzero(np.ones_like(wired.T))
-            shunt = self._synapses("shunt", self._inputs, self._layer, sources, targets, self._input_pathways["shunt"])
+            sources, targets = np.nonzero(np.ones_like(connected.T))
+            shunt = self.add_synapses("shunt", self._inputs, self._layer, sources, targets, synapse.pathways["shunt"])
             shunt.delay = lag * self.clock.dt
             pathways.append(shunt.pre)
         run_in_order("before_groups", self._inputs, *pathways)
@@ -110,8 +110,8 @@ class PlasticCircuit(Wiring):
 
     def run(self, bins: Bins, modulator: Modulator, watch: bool = False) -> LearningTrial | None:
         """One trial for each row. With `watch`, returns the last one in which a neuron was taught."""
-        v, delta, nu = (self._layer.variables[name].get_value() for name in ("v", "delta", "nu"))
-        timestep, first = self.clock.variables["timestep"].get_value(), self._steps_run
+        v, delta, nu = (live_array(self._layer, name) for name in ("v", "delta", "nu"))
+        timestep, first = live_array(self.clock, "timestep"), self._steps_run
 
         def modulate() -> None:
             trial, step = divmod(int(timestep[0]) - first, self.trial_steps)
@@ -120,9 +120,9 @@ class PlasticCircuit(Wiring):
 
         extras = [NetworkOperation(modulate, clock=self.clock, when="before_thresholds", name="modulators")]
         if watch:
-            extras.append(StateMonitor(self._layer, "v", record=True, name="learner_v", codeobj_class=self._target))
-            extras.append(SpikeMonitor(self._layer, "delta", name="teaching_spikes", codeobj_class=self._target))
-        self._inputs.set_spikes(*self._timetable(bins, self.trial_steps, first_step=first), sorted=True)
+            extras.append(StateMonitor(self._layer, "v", record=True, name="learner_v", codeobj_class=self.target))
+            extras.append(SpikeMonitor(self._layer, "delta", name="teaching_spikes", codeobj_class=self.target))
+        self._inputs.set_spikes(*self.timetable(bins, self.trial_steps, first_step=first), sorted=True)
         self.network.add(extras)
         run_to_the_end(self.network, self.clock, bins.shape[0] * self.trial_steps)
         self.network.remove(extras)
@@ -141,10 +141,6 @@ class PlasticCircuit(Wiring):
         )
 
 
-_INPUTS_PER_RUN = 4_000_000
-_MOST_POTENTIALS_WATCHED = 5_000_000
-
-
 class _Trials(NamedTuple):
     """Samples to show, and what to do at each: from its place and the proximities, fill in δ and ν."""
 
@@ -153,19 +149,19 @@ class _Trials(NamedTuple):
 
 
 class NetworkWeightStore:
-    """Holds the weights in a `PlasticCircuit`. Trials wait until a result is asked for, as each run has a price."""
+    """Holds the weights in a `PlasticCircuit`. Trials wait until a result is asked for, as each run costs time."""
 
-    def __init__(self, code: SpikeCode, bins: Bins, values: Samples, centre: Floats, substeps: int) -> None:
-        self.code, self.bins, self.centre, self.substeps = code, bins, centre, substeps
+    def __init__(self, conditions: Conditions, bins: Bins, values: Samples, centre: Floats) -> None:
+        self.conditions, self.bins, self.centre = conditions, bins, centre
         self.lesson: LearningTrial | None = None
         self._lesson_is_typical = False
-        # The rules centre the inputs. For a neuron that hears them uncentred, each step also moves the bias.
+        # The rules centre the inputs. For a neuron that receives them uncentred, each step also moves the bias.
         self._bias_per_delta = (values - centre) * centre if centre.any() else None
         self._waiting: list[_Trials] = []
 
-    def reset(self, neurons: int, wired: NDArray[np.bool_] | None = None) -> None:
-        self._wired = np.ones((neurons, len(self.centre)), dtype=bool) if wired is None else wired
-        self._circuit = PlasticCircuit(self.code, self._wired, self.centre, code_object_class(work=0), self.substeps)
+    def reset(self, neurons: int, connected: NDArray[np.bool_] | None = None) -> None:
+        self._connected = np.ones((neurons, len(self.centre)), dtype=bool) if connected is None else connected
+        self._circuit = PlasticCircuit(self.conditions, self._connected, self.centre, code_object_class(work=0))
         self._waiting, self._has_learnt = [], False
 
     @property
@@ -192,17 +188,17 @@ class NetworkWeightStore:
         def modulator(place: int, proximities: Floats, deltas: Floats, nus: Floats) -> None:
             pass_index, position = divmod(place, order.shape[1])
             k = order[pass_index, position]
-            contest = state.neurons[state.starts[k] : state.starts[k + 1]]
-            values = proximities[contest]
+            active = state.neurons[state.starts[k] : state.starts[k + 1]]
+            values = proximities[active]
             (rule.replay if rule.is_replay(pass_index) else rule.correct)(state, k, values)
-            deltas[contest], nus[contest] = values, rule.nu_for(state, values)
+            deltas[active], nus[active] = values, rule.nu_for(state, values)
             if position == order.shape[1] - 1 and rule.ends_cycle(pass_index):
                 nus += rule.close_cycle(state)
 
         self._waiting.append(_Trials(order.ravel(), modulator))
 
     def proximities(self) -> Iterator[Floats]:
-        answers = np.empty((self.bins.shape[0], len(self._wired)))
+        answers = np.empty((self.bins.shape[0], len(self._connected)))
 
         def listen(place: int, proximities: Floats, deltas: Floats, nus: Floats) -> None:
             answers[place] = proximities
@@ -223,10 +219,10 @@ class NetworkWeightStore:
             k, place, modulator = trials[trial]
             modulator(place, proximities, deltas, nus)
             if self._bias_per_delta is not None and deltas.any():
-                nus += deltas * (self._wired @ self._bias_per_delta[k])
+                nus += deltas * (self._connected @ self._bias_per_delta[k])
 
         # The first run only sets the start, and is not typical.
-        small = len(trials) * self._circuit.trial_steps * len(self._wired) <= _MOST_POTENTIALS_WATCHED
+        small = len(trials) * self._circuit.trial_steps * len(self._connected) <= _MOST_POTENTIALS_WATCHED
         watch = small and not self._lesson_is_typical
         lesson = self._circuit.run(self.bins[[k for k, _, _ in trials]], modulate, watch)
         if lesson is not None:
@@ -235,19 +231,22 @@ class NetworkWeightStore:
 
 
 def fit_in_network(
-    learner: Any, code: SpikeCode, bins: Bins, labels: Any, *, values: Samples = None, substeps: int = 1, **options: Any
+    learner: Any, conditions: Conditions, bins: Bins, values: Samples, labels: Any, **options: Any
 ) -> LearningTrial | None:
     """Fit a Hebbian learner with Brian2's synapses as its weights. Returns one of its early trials.
 
-    Disturbed spikes come in bins of τ / `substeps`, with the `values` that they carry.
+    The inputs are meant to fire in `bins`, and carry `values` under these conditions.
     """
     if not isinstance(learner, HebbianClassifier | KappaNuClassifier):
         raise ValueError(f"learn_in_network needs HebbianClassifier or KappaNuClassifier, got {learner!r}.")
-    values = code.carried(bins) if values is None else values
+    if conditions.disturbs_spikes:
+        bins = conditions.fire(bins, draw=1).bins(sp.issparse(bins))
+    else:
+        conditions = Conditions(clock=conditions.clock._replace(dt_ms=None), synapse=conditions.synapse)
     stores: list[NetworkWeightStore] = []
 
     def make(rows: Integers, centre: Floats) -> NetworkWeightStore:
-        stores.append(NetworkWeightStore(code, bins[rows], values[rows], centre, substeps))
+        stores.append(NetworkWeightStore(conditions, bins[rows], values[rows], centre))
         return stores[-1]
 
     rehearsed = None

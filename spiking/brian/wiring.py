@@ -1,59 +1,37 @@
-"""What the deciding and the learning circuit share: their clock, their inputs, and how an input spike acts."""
+"""A Brian2 network under construction: its clock, its named parts, and the spikes read back from it."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from brian2 import Clock, Network, NeuronGroup, Quantity, SpikeGeneratorGroup, Synapses, ms
+from brian2 import Clock, Network, NeuronGroup, Quantity, SpikeGeneratorGroup, SpikeMonitor, Synapses, ms
 
 from classifier.arrays import Integers
 from classifier.exceptions import TooLargeError
-from spiking.codes import PoissonRateCode, RankOrderCode, SpikeCode
-from spiking.numpy_target import NumpyTarget
-from spiking.spike_bins import Bins, spike_list
+from spiking.brian.runtime import NumpyTarget
+from spiking.network.conditions import Conditions
+from spiking.network.spikes import Bins, spike_list
 
-# An input spike switches on a current that would add its weight over a whole window.
-_LATENCY_PATHWAYS = {"excite": "current_post += w * per_window"}
-# The shunt comes second, so that spikes of one bin do not weaken each other.
-_RANK_PATHWAYS = {"excite": "v_post += w * sensitivity_post", "shunt": "sensitivity_post *= desensitisation"}
-_RATE_PATHWAYS = {"excite": "v_post += w * sensitivity_post * per_spike"}
 MOST_IN_A_NETWORK = 2**31 - 1
-
-
-def check_countable(count: int, what: str) -> None:
-    """Brian2 numbers steps, neurons, synapses and spikes in 32 bits, and lets them wrap round without a word."""
-    if count > MOST_IN_A_NETWORK:
-        raise TooLargeError(
-            f"One Brian2 network would have {count:,} {what}; the limit is {MOST_IN_A_NETWORK:,}. "
-            "Use fewer samples at a time."
-        )
-
-
-def shunt_lag(substeps: int) -> int:
-    """The shunt's delay in clock steps: τ/2, so that a jitter far below τ leaves a bin's spikes simultaneous."""
-    return substeps // 2
+MOST_EVENTS = 100_000_000_000
 
 
 class Wiring:
-    """A Brian2 network under construction, with a clock step of τ / `substeps`.
+    """Every object is named, so that the generated code is the same from one network to the next.
 
-    Every object is named, so that the generated code is the same from one network to the next, and none of them uses
-    the user's default clock, precision or namespace.
+    None of them uses the user's default clock, precision or namespace.
     """
 
-    def __init__(self, code: SpikeCode, target: Any, substeps: int = 1) -> None:
-        self.clock = Clock(dt=code.tau_ms_ / substeps * ms, name="hebbspike_clock")
+    def __init__(self, conditions: Conditions, target: Any) -> None:
+        self.clock = Clock(dt=conditions.step_ms * ms, name="hebbspike_clock")
         self.network = Network(name="hebbspike")
-        self._target = target
-        self._constants: dict[str, Any] = {"per_window": 1 / (code.sigma_ * substeps * self.clock.dt)}
-        self._input_pathways = _LATENCY_PATHWAYS
-        if isinstance(code, RankOrderCode):
-            self._input_pathways, self._constants["desensitisation"] = _RANK_PATHWAYS, code.mod_
-        elif isinstance(code, PoissonRateCode):
-            self._input_pathways, self._constants["per_spike"] = _RATE_PATHWAYS, 1 / code.gain_
+        self.target = target
+        self.constants: dict[str, Any] = {"per_window": 1 / (conditions.window_steps * self.clock.dt)}
+        self.constants |= conditions.synapse.constants(conditions.populations)
 
-    def _timetable(
+    def timetable(
         self, bins: Bins, trial_steps: int, copies: int = 1, first_step: int = 0
     ) -> tuple[Integers, Quantity]:
         """The input spikes in order of time. Sample s goes to copy s % copies in trial s // copies."""
@@ -63,22 +41,22 @@ class Wiring:
         in_time = np.argsort(steps, kind="stable")
         return (samples % copies * bins.shape[1] + inputs)[in_time], steps[in_time] * self.clock.dt
 
-    def _input_layer(self, count: int, neurons: Integers, times: Quantity) -> SpikeGeneratorGroup:
+    def add_inputs(self, count: int, neurons: Integers, times: Quantity) -> SpikeGeneratorGroup:
         check_countable(count, "input neurons")
         check_countable(len(neurons), "input spikes")
         layer = SpikeGeneratorGroup(
-            count, neurons, times, sorted=True, clock=self.clock, name="input", codeobj_class=self._target
+            count, neurons, times, sorted=True, clock=self.clock, name="input", codeobj_class=self.target
         )
         self.network.add(layer)
         return layer
 
-    def _neurons(self, name: str, count: int, model: Any, **options: Any) -> NeuronGroup:
+    def add_neurons(self, name: str, count: int, model: Any, **options: Any) -> NeuronGroup:
         check_countable(count, f"neurons in {name}")
         group = NeuronGroup(count, model, name=name, **options, **self._shared_options())
         self.network.add(group)
         return group
 
-    def _synapses(
+    def add_synapses(
         self,
         name: str,
         source: Any,
@@ -91,18 +69,52 @@ class Wiring:
     ) -> Synapses:
         check_countable(len(sources), f"synapses in {name}")
         synapses = Synapses(source, target, model, on_pre=on_pre, name=name, **options, **self._shared_options())
-        # Wiring happens once, and is not worth a compilation.
-        synapses.codeobj_class = self._target and NumpyTarget
+        # Connecting happens once, and is not worth a compilation.
+        synapses.codeobj_class = self.target and NumpyTarget
         synapses.connect(i=sources, j=targets, namespace={})
-        synapses.codeobj_class = self._target
+        synapses.codeobj_class = self.target
         self.network.add(synapses)
         return synapses
 
+    def add_monitor(self, group: NeuronGroup, *variables: str) -> SpikeMonitor:
+        """It records at the end of each step, when all layers have fired and been reset."""
+        monitor = SpikeMonitor(group, variables, when="end", name=f"{group.name}_spikes", codeobj_class=self.target)
+        self.network.add(monitor)
+        return monitor
+
+    def recorded(self, monitor: SpikeMonitor, trial_steps: int) -> tuple[Integers, Integers, Integers]:
+        """Each spike's trial, step within the trial, and neuron."""
+        steps = np.rint(monitor.t_[:] / self.clock.dt_).astype(np.intp)
+        return *np.divmod(steps, trial_steps), monitor.i[:].astype(np.intp)
+
     def _shared_options(self) -> dict[str, Any]:
-        return {"clock": self.clock, "namespace": self._constants, "codeobj_class": self._target, "dtype": np.float64}
+        return {"clock": self.clock, "namespace": self.constants, "codeobj_class": self.target, "dtype": np.float64}
+
+
+# Adds layers that see the samples in turn, in trials of this many steps, and returns the input layer.
+FrontLayers = Callable[[Wiring, int], NeuronGroup]
 
 
 def run_in_order(slot: str, *stages: Any) -> None:
     """Brian2 would otherwise run them in alphabetical order."""
     for order, stage in enumerate(stages):
         stage.when, stage.order = slot, order
+
+
+def check_countable(count: int, what: str) -> None:
+    """Brian2 numbers steps, neurons, synapses and spikes in 32 bits, and lets them wrap round without a word."""
+    if count > MOST_IN_A_NETWORK:
+        raise TooLargeError(
+            f"One Brian2 network would have {count:,} {what}; the limit is {MOST_IN_A_NETWORK:,}. "
+            "Use fewer samples at a time."
+        )
+
+
+def check_events(count: int) -> int:
+    """An event is one clock step of one neuron, or one spike at one synapse."""
+    if count > MOST_EVENTS:
+        raise TooLargeError(
+            f"That would simulate {count:,} events (neuron steps and synaptic spikes); the limit is {MOST_EVENTS:,}. "
+            "Use fewer samples at a time, a coarser clock, or engine='analytic'."
+        )
+    return count

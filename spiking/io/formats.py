@@ -7,7 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from classifier.prototypes import Prototypes
+
 FORMAT = 2
+
+
+class Race(NamedTuple):
+    """What a network has learnt, as a file holds it: its weights, and the `Ramp` of its race."""
+
+    prototypes: Prototypes
+    threshold: float
+    steps: float
+    lowest: float
 
 
 class Fields(NamedTuple):

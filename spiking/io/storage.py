@@ -7,34 +7,61 @@ import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import scipy.sparse as sp
 from brian2 import Quantity
-from brian2.units.fundamentalunits import get_or_create_dimension
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+import classifier
 from classifier.base import CalibrationSet
 from classifier.exceptions import TooLargeError
 from classifier.prototypes import Prototypes
 from classifier.validation import check_flag, check_memory
 from spiking.brian.plasticity import LearningTrial
-from spiking.io.formats import FIELDS, FORMAT, from_format_1, without_failed_fits
-from spiking.race import Race
+from spiking.brian.runtime import dimension
+from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode
+from spiking.encoders.first_spikes import FirstSpikes
+from spiking.encoders.pixels import PixelEncoder
+from spiking.encoders.table import TableEncoder
+from spiking.io.formats import FIELDS, FORMAT, Fields, Race, from_format_1, without_failed_fits
+from spiking.noise import Noise
 from spiking.vision import layers
+from spiking.vision.spikenet import SpikeNetFrontEnd
 
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, AttributeError, RuntimeError, OSError)
+_SI_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
+_FOREIGN = (MinMaxScaler, Pipeline, PolynomialFeatures, StandardScaler)
+_PARTS = (FirstSpikes, LatencyCode, Noise, PixelEncoder, PoissonRateCode, RankOrderCode, SpikeNetFrontEnd, TableEncoder)
+_RECORDS = (CalibrationSet, LearningTrial, Prototypes, Race, *layers.RECORDS)
+# The class of each declared name. Only these are ever built from a file.
+STORABLE: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (*(getattr(classifier, name) for name in classifier.__all__), *_PARTS, *_RECORDS, *_FOREIGN)
+    if kind.__name__ in FIELDS
+}
+Kind = TypeVar("Kind", bound=type)
+
+
+def storable(kind: Kind, fields: Fields | None = None) -> Kind:
+    """Let model files hold this class, with these fields or else those that it or its nearest base has in `FIELDS`.
+
+    If they are not simply its attributes, it has `stored_fields()` to give them and `restore(fields)` to take them.
+    """
+    fields = fields or next((FIELDS[base.__name__] for base in kind.__mro__ if base.__name__ in FIELDS), None)
+    if fields is None:
+        raise ValueError(f"No base of {kind.__name__} declares what a file holds of it, so give its fields.")
+    FIELDS[kind.__name__], STORABLE[kind.__name__] = fields, kind
+    return kind
 
 
 def save(model: Any, path: str | PathLike[str], keep_samples: bool = False) -> None:
@@ -103,20 +130,6 @@ def written_whole(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-_PACKAGES = ("classifier", "spiking")
-_RECORDS = (CalibrationSet, LearningTrial, Prototypes, Race, *layers.RECORDS)
-_FOREIGN = (MinMaxScaler, Pipeline, PolynomialFeatures, StandardScaler)
-_SI_UNITS = ("m", "kg", "s", "A", "K", "mol", "cd")
-
-
-@cache
-def storable_classes() -> dict[str, Any]:
-    """The class of each declared name."""
-    public = [getattr(package, name) for package in map(import_module, _PACKAGES) for name in package.__all__]
-    kinds = [kind for kind in (*public, *_RECORDS, *_FOREIGN) if isinstance(kind, type)]
-    return {kind.__name__: kind for kind in kinds if kind.__name__ in FIELDS}
-
-
 class Packer:
     def __init__(self, keep_samples: bool) -> None:
         self.arrays: dict[str, Any] = {}
@@ -124,7 +137,7 @@ class Packer:
 
     def pack(self, value: Any, name: str) -> Any:
         """JSON for `value`, with its arrays added to `arrays`. `name` is the path to it."""
-        if storable_classes().get(type(value).__name__) is type(value):
+        if STORABLE.get(type(value).__name__) is type(value):
             return {"type": type(value).__name__, "state": self._pack_state(value, name)}
         if isinstance(value, Quantity):
             powers = [value.dim.get_dimension(unit) for unit in _SI_UNITS]
@@ -167,8 +180,8 @@ class Packer:
             state = {key: None if key in blanked else item for key, item in state.items() if key not in left_out}
         elif fields.samples and fields.is_fitted(state) and not fields.has_samples(state):
             raise ValueError(
-                f"{name} has no training samples to keep: it came from a file without them, or is behind a front end, "
-                "which keeps none. Save it without keep_samples."
+                f"{name} has no training samples to keep: it came from a file without them. "
+                "Save it without keep_samples."
             )
         for key in fields.parameters.split():
             # `fit` works on a copy, so whatever this one has learnt, and from whose samples, is no part of the model.
@@ -178,6 +191,8 @@ class Packer:
 
 
 def _state_of(value: Any) -> dict[str, Any]:
+    if hasattr(value, "stored_fields"):
+        return value.stored_fields()
     state = dict(value._asdict() if hasattr(value, "_asdict") else vars(value))
     if not isinstance(value, _FOREIGN):
         return state
@@ -214,7 +229,7 @@ class Unpacker:
                 rows.check_format()
                 return rows
             case "quantity":
-                return Quantity(self.unpack(packed["si"]), dim=get_or_create_dimension(packed["powers"]))
+                return Quantity(self.unpack(packed["si"]), dim=dimension(packed["powers"]))
             case "random_state":
                 generator = np.random.RandomState()
                 generator.set_state(self.unpack(packed["parts"]))
@@ -224,7 +239,7 @@ class Unpacker:
                 return self._metric
         name = packed["type"]
         if name not in FIELDS:
-            raise ValueError(f"it holds the unknown type {name!r}")
+            raise ValueError(f"it holds the unknown type {name!r}; a program's own class must be registered first")
         if self._format == 1:
             return _built(name, from_format_1(name, self._state(without_failed_fits(packed))))
         return _built(name, self._state(packed))
@@ -234,7 +249,7 @@ class Unpacker:
 
 
 def _built(name: str, state: dict[str, Any]) -> Any:
-    kind, fields = storable_classes()[name], FIELDS[name]
+    kind, fields = STORABLE[name], FIELDS[name]
     if mismatch := fields.mismatch(state):
         raise ValueError(f"{name} {mismatch}")
     parameters = {key: state.pop(key) for key in fields.parameters.split()}
@@ -244,6 +259,9 @@ def _built(name: str, state: dict[str, Any]) -> Any:
     if kind is PolynomialFeatures and fields.is_fitted(state):
         # Its private state differs between releases of scikit-learn, and follows from the width alone.
         built.fit(np.zeros((1, state["n_features_in_"])))
-    for key, item in state.items():
-        setattr(built, key, item)
+    if hasattr(built, "restore"):
+        built.restore(state)
+    else:
+        for key, item in state.items():
+            setattr(built, key, item)
     return built

@@ -1,107 +1,104 @@
-"""The closed form of the non-ideal network, as far as it has one."""
+"""The analytic engine: the network's closed form, as far as it has one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.signal import lfilter
 
 from classifier.arrays import Floats, Integers, Samples
-from spiking.brian.wiring import shunt_lag
-from spiking.codes import LatencyCode, PoissonRateCode, RankOrderCode
 from spiking.network.conditions import Conditions
-from spiking.network.spec import Layer
-from spiking.network.spikes import InputSpikes
-from spiking.race import RaceOutcome
-from spiking.undecided import NO_WINNER
+from spiking.network.engine import Engine, Runner, Trials
+from spiking.network.spec import NetworkSpec
+from spiking.network.spikes import FiredSpikes
+from spiking.simulation import NO_WINNER, Outcome
 
 
-def heard_values(conditions: Conditions, spikes: InputSpikes) -> Samples:
-    """What each input has added to a potential at the end of the window, for a weight of 1. Sparse."""
-    return spikes.matrix(_left_at_the_end(conditions, spikes, spikes.steps))
+class AnalyticEngine(Engine):
+    """Computes the spikes that Brian2 would fire."""
+
+    # It is fastest on batches that stay in the processor's cache.
+    numbers_per_batch = 600_000
+    simulates = False
+
+    def check(self, conditions: Conditions) -> None:
+        if names := conditions.without_closed_form:
+            raise ValueError(f"The analytic engine has no closed form for {' or '.join(names)}. Use engine='brian2'.")
+
+    def _runner(self, specs: Sequence[NetworkSpec], trials: Trials, record: bool) -> Runner:
+        lengths = trials.steps(specs)
+
+        def run(batch: Trials) -> list[Outcome]:
+            fired, outcomes = batch.fired, []
+            values = specs[0].carried(batch.bins) if fired is None else None
+            for spec, deadlines, steps in zip(specs, batch.deadlines, lengths, strict=True):
+                proximities = spec.prototypes.proximities(values) if fired is None else final_potentials(spec, fired)
+                outcome = _race(spec, proximities, deadlines)
+                if record:
+                    window = integration(spec, fired or spec.fire(batch.bins))
+                    ramp = _climb(spec, proximities, outcome.inhibition_steps, steps - spec.window_steps)
+                    outcome = outcome._replace(potentials=np.concatenate([window, ramp], axis=1))
+                outcomes.append(outcome)
+            return outcomes
+
+        return run
 
 
-def integration(layer: Layer, spikes: InputSpikes) -> Floats:
+def final_potentials(spec: NetworkSpec, spikes: FiredSpikes) -> Floats:
+    """Trials × neurons, as the window closes."""
+    return _weighted(spec.weights, spec.delays, spikes, partial(spec.received, spikes)) - spec.biases
+
+
+def integration(spec: NetworkSpec, spikes: FiredSpikes, delayed: bool = True) -> Floats:
     """Trials × steps × neurons: the potentials at the start of each step of the window, and at its end."""
-    conditions, count = layer.conditions, len(spikes.seeds)
-    decay, charge = np.exp(-conditions.leak), _charge(conditions, 1)
-    steps = layer.lead + conditions.window_steps + 1
-    rises = np.zeros((len(layer.biases), count, steps))
-    for neuron, arrivals in enumerate(_arrivals(layer, spikes)):
-        sizes = layer.weights[neuron, spikes.neurons] * _sizes(conditions, spikes, arrivals)
-        if isinstance(conditions.code, LatencyCode):
-            arrivals = np.maximum(arrivals, 0)
-        np.add.at(rises[neuron], (spikes.trials, np.minimum(layer.lead + arrivals + 1, steps - 1)), sizes)
-    rises = charge * rises.cumsum(axis=2) if isinstance(conditions.code, LatencyCode) else decay * rises
-    rises[:, :, layer.lead + 1 :] += charge * layer.bias_current[:, None, None]
-    return lfilter([1], [1, -decay], rises)[:, :, layer.lead :].transpose(1, 2, 0) + layer.start
+    (count, width), lead, sustained = spikes.shape, spec.mean_delay, spec.synapse.sustained
+    decay, charge, steps = np.exp(-spec.leak), spec.charge(1), lead + spec.window_steps + 1
+
+    def by_step(arrivals: Integers) -> Samples:
+        acts_in = np.minimum(lead + (np.maximum(arrivals, 0) if sustained else arrivals) + 1, steps - 1)
+        places = spikes.trials * steps + acts_in, spikes.neurons
+        return sp.csr_array((spec.sizes(spikes, arrivals), places), shape=(count * steps, width))
+
+    rises = _weighted(spec.weights, spec.delays if delayed else None, spikes, by_step).reshape(count, steps, -1)
+    rises = charge * rises.cumsum(axis=1) if sustained else decay * rises
+    rises[:, lead + 1 :] += charge * spec.bias_current
+    return lfilter([1], [1, -decay], rises, axis=1)[:, lead:] + spec.start
 
 
-def compute(layer: Layer, spikes: InputSpikes, deadlines: Integers, recorded_steps: int) -> RaceOutcome:
-    """The race, for a layer without membrane noise."""
-    conditions, window, leak = layer.conditions, layer.conditions.window_steps, layer.conditions.leak
-    proximities = potentials_at_the_end(layer, spikes)
-    gaps = (layer.firing_level - proximities) / layer.slope
-    crossings = window + np.where(gaps > 0, np.log1p(leak * np.maximum(gaps, 0)) / leak, gaps)
-    crossings[~layer.alive | (crossings >= deadlines[:, None])] = np.inf
-    earliest = crossings.min(axis=1, keepdims=True)
-    last_steps = np.floor(np.maximum(earliest + layer.wait, window))
-    last_steps = np.ceil((last_steps + 1) / layer.inhibition_period) * layer.inhibition_period - 1
-    fired = crossings < last_steps + 1
-    tied, classes = fired & (crossings <= earliest + layer.resolution), layer.race.prototypes.classes
-    winners = tied.argmax(axis=1)
-    contested = (tied & (classes != classes[winners, None])).any(axis=1) & (layer.wait > 0)
-    winners[contested | ~tied.any(axis=1)] = NO_WINNER
+def _weighted(
+    weights: Floats, delays: Integers | None, spikes: FiredSpikes, inputs: Callable[[Integers], Samples]
+) -> Floats:
+    """The weighted sums of `inputs`, which depend on the steps in which the spikes reach each neuron."""
+    if delays is None:
+        return inputs(spikes.steps) @ weights.T
+    return np.column_stack([inputs(spikes.steps + d[spikes.neurons]) @ w for w, d in zip(weights, delays, strict=True)])
 
-    potentials = None
-    if recorded_steps:
-        climbed = np.arange(1, recorded_steps - window)[:, None]
-        ramp = proximities[:, None] * np.exp(-leak * climbed) + layer.ramp * _charge(conditions, climbed)
-        racing = window + climbed <= last_steps[:, None]
-        potentials = np.concatenate([integration(layer, spikes), ramp * racing], axis=1)
+
+def _race(spec: NetworkSpec, proximities: Floats, deadlines: Integers) -> Outcome:
+    """From the potentials at the close of the window to the winner."""
+    crossings = (spec.firing_level - proximities) / spec.slope
+    if spec.leaks:
+        crossings = np.where(crossings > 0, np.log1p(spec.leak * np.maximum(crossings, 0)) / spec.leak, crossings)
+    if not spec.is_ideal:
+        crossings[~spec.alive | (crossings >= deadlines[:, None] - spec.window_steps)] = np.inf
+    earliest, period = crossings.min(axis=1, keepdims=True), spec.inhibition_period
+    inhibited = np.ceil((np.floor(np.maximum(earliest + spec.wait, 0)) + 1) / period) * period
+    fired = crossings < inhibited
+    tied = fired & (crossings <= earliest + spec.resolution)
+    winners, silent = tied.argmax(axis=1), np.isinf(earliest[:, 0])
+    if spec.wait:
+        classes = spec.prototypes.classes
+        winners[(tied & (classes != classes[winners, None])).any(axis=1)] = NO_WINNER
+    winners[silent] = NO_WINNER
     trials, neurons = np.nonzero(fired)
-    inhibited = np.where(fired.any(axis=1), last_steps[:, 0], -1).astype(np.intp)
-    return RaceOutcome(trials, neurons, crossings[fired], inhibited, {layer.readout: winners}, potentials)
+    return Outcome(trials, neurons, crossings[fired], np.where(silent, np.nan, inhibited[:, 0] - 1), winners, None)
 
 
-def potentials_at_the_end(layer: Layer, spikes: InputSpikes) -> Floats:
-    if layer.delays is None:
-        return heard_values(layer.conditions, spikes) @ layer.weights.T - layer.biases
-    sums = [
-        spikes.matrix(_left_at_the_end(layer.conditions, spikes, arrivals)) @ weights
-        for weights, arrivals in zip(layer.weights, _arrivals(layer, spikes), strict=True)
-    ]
-    return np.column_stack(sums) - layer.biases
-
-
-def _arrivals(layer: Layer, spikes: InputSpikes) -> Iterator[Integers]:
-    """For each proximity neuron, the step at which each spike reaches it."""
-    for neuron in range(len(layer.biases)):
-        yield spikes.steps if layer.delays is None else spikes.steps + layer.delays[neuron, spikes.neurons]
-
-
-def _sizes(conditions: Conditions, spikes: InputSpikes, arrivals: Integers) -> Floats:
-    """The current that each spike switches on, or the jump that it makes, for a weight of 1."""
-    code, in_time = conditions.code, arrivals < conditions.window_steps
-    if isinstance(code, PoissonRateCode):
-        return in_time / code.gain_
-    if not isinstance(code, RankOrderCode):
-        return in_time / conditions.window_steps
-    since_first = arrivals - arrivals.min(initial=0)
-    offsets = spikes.trials * (since_first.max(initial=0) + 1)
-    heard = offsets + np.maximum(0, since_first - shunt_lag(conditions.substeps))
-    earlier = np.searchsorted(np.sort(offsets + since_first), heard) - np.searchsorted(spikes.trials, spikes.trials)
-    return in_time * code.mod_ ** (earlier / conditions.populations)
-
-
-def _left_at_the_end(conditions: Conditions, spikes: InputSpikes, arrivals: Integers) -> Floats:
-    sizes, remaining = _sizes(conditions, spikes, arrivals), np.maximum(0, conditions.window_steps - arrivals)
-    if isinstance(conditions.code, LatencyCode):
-        return sizes * _charge(conditions, np.minimum(remaining, conditions.window_steps))
-    return sizes * np.exp(-conditions.leak * remaining)
-
-
-def _charge(conditions: Conditions, steps: Integers | int) -> Floats:
-    """The potential that a current of 1 builds up against the leak."""
-    return -np.expm1(-conditions.leak * steps) / conditions.leak
+def _climb(spec: NetworkSpec, proximities: Floats, inhibition_steps: Floats, steps: int) -> Floats:
+    """The potentials in these steps of the race but the first, which are 0 once the inhibition has come."""
+    climbed = np.arange(1, steps)[:, None]
+    potentials = proximities[:, None] * np.exp(-spec.leak * climbed) + spec.ramp_current * spec.charge(climbed)
+    return potentials * ~(climbed > inhibition_steps[:, None, None])

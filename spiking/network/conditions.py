@@ -1,36 +1,60 @@
-"""All that sets one phase of a model apart from the ideal network, and the clock that this needs."""
+"""All of a network but what it has learnt, and what that does to its input spikes."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from math import ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 
+from classifier.arrays import Floats, Integers, Samples
 from classifier.exceptions import TooLargeError
-from spiking.codes import PoissonRateCode, SpikeCode
+from classifier.validation import check_memory
+from spiking.network.neurons import NeuronModel
+from spiking.network.spikes import Bins, FiredSpikes, Seeds, generators, spike_list, trial_seeds
+from spiking.network.synapses import Synapse
 from spiking.noise import Levels
 from spiking.timing import FLOOR_TOLERANCE, MOST_BINS
 
-DECISIONS = ("race", "lif")
+READOUTS = ("ideal", "tau")
 _STEPS_IN_A_DISTURBED_BIN = 4
 # Rounding to the clock then widens a spread by 1%.
 _STEPS_IN_A_SPREAD = 2
 _STEPS_IN_A_STEPPED_WINDOW = 128
 _FIXED_DRAWS = ("dead_inputs", "dead_neurons", "delay_spread")
+_NUMBERS_PER_SPIKE = 12
 
 
-@dataclass(frozen=True)
+class Clock(NamedTuple):
+    """A window of σ bins of τ."""
+
+    tau_ms: float
+    sigma: int
+    dt_ms: float | None = None  # the longest clock step, if the user chose it
+
+    @property
+    def window_ms(self) -> float:
+        return self.sigma * self.tau_ms
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Conditions:
-    """Times are in ms. A clock step is τ / `substeps`."""
+    """The clock, the models and the noise. Training has conditions too, before there are any weights."""
 
-    code: SpikeCode
-    noise: Levels
-    seed: int
+    clock: Clock
+    synapse: Synapse
+    neuron: NeuronModel = field(default_factory=NeuronModel)
+    readout: str = "ideal"
+    noise: Levels = field(default_factory=Levels)
+    seed: int = 0
     dale: bool = False
-    lif: bool = False
-    equations: str | None = None
-    dt: float | None = None
+
+    @cached_property
+    def is_ideal(self) -> bool:
+        controls = self.dale, self.neuron != NeuronModel(), self.clock.dt_ms, not self.synapse.single_spike
+        return not any((*self.noise, *controls))
 
     @property
     def disturbs_spikes(self) -> bool:
@@ -38,56 +62,56 @@ class Conditions:
         return any((noise.jitter, noise.spike_loss, noise.spurious_rate, noise.dead_inputs, noise.delay_spread))
 
     @property
-    def changes_values(self) -> bool:
-        """Whether a neuron hears anything but what the code's spikes carry."""
-        return self.disturbs_spikes or self.lif or bool(self.noise.leak_time)
+    def leaks(self) -> bool:
+        return bool(self.noise.leak_time) or self.neuron.leak_windows < inf
 
     @property
-    def is_ideal(self) -> bool:
-        controls = (self.dale, self.lif, self.equations, self.dt, isinstance(self.code, PoissonRateCode))
-        return not any((*self.noise, *controls))
+    def changes_values(self) -> bool:
+        """Whether a neuron receives anything but what the code's spikes carry."""
+        return self.disturbs_spikes or self.leaks
 
     @property
     def without_closed_form(self) -> list[str]:
-        """The settings in use that only a simulation can follow."""
-        stepped = {"membrane_noise": self.noise.membrane_noise, "decision='lif'": self.lif, "equations": self.equations}
+        """The parts that only a simulation can follow."""
+        stepped = {
+            "membrane_noise": self.noise.membrane_noise,
+            "neurons that fire within the window, as with decision='lif'": not self.neuron.races,
+            "equations": self.neuron.equations,
+        }
         return [name for name, on in stepped.items() if on]
 
-    @property
+    @cached_property
     def substeps(self) -> int:
-        noise, tau = self.noise, self.code.tau_ms_
+        """The clock steps in a bin."""
+        noise, (tau, sigma, chosen) = self.noise, self.clock
         spread = min(noise.jitter or inf, noise.delay_spread or inf)
-        if self.dt is not None and self.dt > spread:
-            raise ValueError(f"dt ({self.dt:g} ms) would round away a jitter or delay_spread of {spread:g} ms.")
+        if chosen is not None and chosen > spread:
+            raise ValueError(f"dt ({chosen:g} ms) would round away a jitter or delay_spread of {spread:g} ms.")
         dt = tau
         if spread < inf or noise.spurious_rate:
             dt = min(tau / _STEPS_IN_A_DISTURBED_BIN, spread / _STEPS_IN_A_SPREAD)
-        if noise.membrane_noise or self.lif or self.equations:
-            dt = min(dt, self.window_ms / _STEPS_IN_A_STEPPED_WINDOW)
-        substeps = max(1, ceil(tau / (self.dt or dt) - FLOOR_TOLERANCE))
-        if substeps * self.code.sigma_ > MOST_BINS:
+        if self.without_closed_form:
+            dt = min(dt, self.clock.window_ms / _STEPS_IN_A_STEPPED_WINDOW)
+        substeps = max(1, ceil(tau / (chosen or dt) - FLOOR_TOLERANCE))
+        if substeps * sigma > MOST_BINS:
             raise TooLargeError(
-                f"A clock step of {tau / substeps:.3g} ms makes {substeps * self.code.sigma_:,} steps of a window; the "
+                f"A clock step of {tau / substeps:.3g} ms makes {substeps * sigma:,} steps of a window; the "
                 f"limit is {MOST_BINS:,}. Use a larger dt, jitter or delay_spread."
             )
         return substeps
 
     @property
     def step_ms(self) -> float:
-        return self.code.tau_ms_ / self.substeps
-
-    @property
-    def window_ms(self) -> float:
-        return self.code.sigma_ * self.code.tau_ms_
+        return self.clock.tau_ms / self.substeps
 
     @property
     def window_steps(self) -> int:
-        return self.code.sigma_ * self.substeps
+        return self.clock.sigma * self.substeps
 
     @property
     def leak(self) -> float:
         """The clock step over the membrane time constant. Without leak it is tiny, so that one formula serves."""
-        return self.step_ms / (self.noise.leak_time or (self.window_ms if self.lif else 1e100))
+        return self.step_ms / (self.noise.leak_time or min(self.neuron.leak_windows * self.clock.window_ms, 1e100))
 
     @property
     def delay_reach(self) -> float:
@@ -99,6 +123,70 @@ class Conditions:
         """Under Dale's law each input has an excitatory neuron and an inhibitory one."""
         return 2 if self.dale else 1
 
-    def fixed_draws(self, kind: str, *shape: int) -> np.ndarray:
+    def fixed_draws(self, kind: str, *shape: int) -> Floats:
         """Uniform numbers that belong to the network: the same in each trial, in training and in testing."""
         return np.random.default_rng([self.seed, _FIXED_DRAWS.index(kind)]).random(shape)
+
+    def carried(self, bins: Bins) -> Samples:
+        """What each input would add to a potential of the ideal network, for a weight of 1."""
+        return self.synapse.carried(bins, self.clock.sigma)
+
+    def received(self, spikes: FiredSpikes, arrivals: Integers) -> Samples:
+        """What each input has added to a potential at the end of the window, for a weight of 1. Sparse."""
+        remaining = np.maximum(0, self.window_steps - arrivals)
+        if self.synapse.sustained:
+            left = self.charge(np.minimum(remaining, self.window_steps))
+        else:
+            left = np.exp(-self.leak * remaining)
+        return spikes.matrix(self.sizes(spikes, arrivals) * left)
+
+    def sizes(self, spikes: FiredSpikes, arrivals: Integers) -> Floats:
+        """`Synapse.sizes`, with 0 for a spike that comes too late."""
+        sizes = self.synapse.sizes(spikes, arrivals, self.clock.sigma, self.substeps, self.populations)
+        return (arrivals < self.window_steps) * sizes
+
+    def charge(self, steps: Integers | int) -> Floats:
+        """The potential that a current of 1 builds up against the leak."""
+        return -np.expm1(-self.leak * steps) / self.leak
+
+    def fire(self, bins: Bins, draw: int = 0, seeds: Seeds | None = None) -> FiredSpikes:
+        """What the input neurons do when they are meant to fire in `bins`. Draw 0 is for testing, others for training.
+
+        A spike that comes before the window acts from its opening, and one that comes after it is lost. The learner
+        gets one value from each input, not one at each synapse, so in training each spike takes a delay of its own.
+        """
+        (count, features), (trials, neurons, values) = bins.shape, spike_list(bins)
+        if self.is_ideal:
+            return FiredSpikes(trials, neurons, values.astype(np.intp), (count, features))
+        noise, single, window, substeps = self.noise, self.synapse.single_spike, self.window_steps, self.substeps
+        width = features * self.populations
+        spurious = noise.spurious_rate * self.clock.window_ms / 1000 * width
+        intended = self.populations * (len(values) if single else values.sum())
+        check_memory(
+            _NUMBERS_PER_SPIKE * (intended + spurious * count), f"Drawing the input spikes of {count:,} trials"
+        )
+
+        seeds = trial_seeds(bins, self.seed, draw) if seeds is None else seeds
+        jitter, reach = noise.jitter / self.step_ms, self.delay_reach * (draw > 0)
+        alive = np.tile(self.fixed_draws("dead_inputs", features) >= noise.dead_inputs, self.populations)
+        starts, spikes = np.searchsorted(trials, np.arange(count + 1)), []
+        for trial, rng in enumerate(generators(seeds)):
+            who, when = (column[starts[trial] : starts[trial + 1]].astype(np.int64) for column in (neurons, values))
+            if not single:
+                who, when = np.repeat(who, when), rng.integers(self.clock.sigma, size=when.sum())
+            if self.dale:
+                who, when = np.append(who, who + features), np.append(when, when)
+            # Drawn at any level, so that the points of a curve differ by the level alone.
+            shifts = jitter * rng.standard_normal(len(who)) + reach * rng.uniform(-1, 1, len(who))
+            when = np.maximum(0, np.rint(when * substeps + shifts))
+            kept = (rng.random(len(who)) >= noise.spike_loss) & (when < window)
+            keys = who[kept] * window + when[kept].astype(np.int64)
+            if spurious:
+                keys = np.append(keys, rng.integers(width * window, size=rng.poisson(spurious)))
+            spikes.append(np.sort(keys) + trial * width * window)
+
+        lines, steps = np.divmod(np.concatenate(spikes), window)
+        trials, neurons = np.divmod(lines, width)
+        # A single-spike neuron is refractory for the rest of the trial.
+        kept = alive[neurons] & ((not single) | (np.diff(lines, prepend=-1) > 0))
+        return FiredSpikes(trials[kept], neurons[kept], steps[kept], (count, width), seeds)

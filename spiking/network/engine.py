@@ -1,67 +1,113 @@
-"""One entry to both engines, which feeds them samples in chunks of bounded memory."""
+"""What both engines share: their interface, their limits, and batches of bounded memory."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import gen_batches
 
-from classifier.arrays import Samples
+from classifier.arrays import Integers, Samples
 from classifier.exceptions import TooLargeError
-from classifier.validation import check_choice
-from spiking.analytic import run_analytic
-from spiking.brian.circuit import steps_in_trial
-from spiking.brian.engine import run_brian
-from spiking.brian.runtime import code_object_class, runtime_device
-from spiking.codes import PoissonRateCode, SpikeCode
-from spiking.race import Race, RaceOutcome
-from spiking.spike_bins import Bins, spike_counts
+from spiking.network.conditions import Conditions
+from spiking.network.spec import NetworkSpec
+from spiking.network.spikes import Bins, FiredSpikes, InputSpikes
+from spiking.simulation import Outcome, Simulation
 
-ENGINES = ("brian2", "analytic")
 MOST_POTENTIALS = 200_000_000
-MOST_EVENTS = 100_000_000_000
-# Brian2 builds a network for each chunk; the closed form is fastest on chunks that stay in the processor's cache.
-_NEURON_TRIALS_PER_CHUNK = {"brian2": 16_000_000, "analytic": 600_000}
+MOST_STEPS_IN_A_TRIAL = 1_000_000
+STEPS_DRAWN_AT_ONCE = 32
+_SYNAPSES_PER_BATCH = 4_000_000
+
+# Networks, and the input spikes that all of them receive.
+Job = tuple[Sequence[NetworkSpec], InputSpikes]
 
 
-def run_races(
-    engine: str,
-    code: SpikeCode,
-    races: Sequence[Race],
-    bins: Bins,
-    readouts: Sequence[str],
-    potentials: bool = False,
-) -> list[RaceOutcome]:
-    """What each layer of `races` does when the inputs fire in `bins`."""
-    check_choice("engine", engine, ENGINES)
-    if isinstance(code, PoissonRateCode):
-        raise ValueError("The ideal network takes one spike an input. Run a rate code through SpikingClassifier.")
-    neurons = sum(len(race.prototypes.biases) for race in races)
-    races = [race.shortened_for(code.carried(bins)) if race.lowest < 0 else race for race in races]
-    samples = bins.shape[0]
-    updates = samples * steps_in_trial(code, races) * neurons
-    if potentials:
-        check_potentials(updates)
-    run: Callable[..., list[RaceOutcome]] = run_analytic
-    if engine == "brian2":
-        with runtime_device():
-            target = code_object_class(check_events(updates + int(spike_counts(bins).sum()) * neurons))
-        run = partial(run_brian, target=target)
-    chunks = chunks_of_trials(engine, code, races, bins)
-    by_layer: Iterator[tuple[RaceOutcome, ...]] = zip(
-        *(run(code, races, bins[chunk], readouts, potentials) for chunk in chunks), strict=True
-    )
-    return [joined(parts, chunks) for parts in by_layer]
+class Trials(NamedTuple):
+    """Trials that are ready to run: in any number of ideal networks, or in one that is not."""
+
+    bins: Bins
+    fired: FiredSpikes | None  # None if they fire just as the bins say
+    deadlines: list[Integers]  # for each network and trial
+
+    @classmethod
+    def of(cls, specs: Sequence[NetworkSpec], spikes: InputSpikes, record: bool = False) -> Trials:
+        trials = cls(spikes.bins, None, [spec.deadlines(spikes.bins) for spec in specs])
+        first, steps = specs[0], specs[0].mean_delay + max(trials.steps(specs))
+        if not first.is_ideal and steps > MOST_STEPS_IN_A_TRIAL:
+            raise TooLargeError(
+                f"A trial would take {steps:,} clock steps of {first.step_ms:.3g} ms; the limit is "
+                f"{MOST_STEPS_IN_A_TRIAL:,}. Use a larger dt, or a shorter race_time, delay_spread or "
+                "readout_precision."
+            )
+        if record:
+            check_potentials(trials.n_trials * steps * sum(spec.n_neurons for spec in specs))
+        return trials if first.is_ideal else trials._replace(fired=first.fire(spikes.bins, seeds=spikes.seeds))
+
+    @property
+    def n_trials(self) -> int:
+        return self.bins.shape[0]
+
+    def steps(self, specs: Sequence[NetworkSpec]) -> list[int]:
+        """For each network, how long after the opening of the window all its trials have ended."""
+        return [spec.steps_until(deadlines) for spec, deadlines in zip(specs, self.deadlines, strict=True)]
+
+    def take(self, rows: slice) -> Trials:
+        return Trials(self.bins[rows], self.fired and self.fired.take(rows), [each[rows] for each in self.deadlines])
 
 
-def chunks_of_trials(engine: str, code: SpikeCode, races: Sequence[Race], samples: Samples) -> list[slice]:
-    """Slices of nearly equal size."""
-    check_choice("engine", engine, ENGINES)
-    count, neurons = samples.shape[0], sum(len(race.prototypes.biases) for race in races)
-    if engine == "brian2":
-        check_events(count * code.sigma_ * neurons)
-    parts = -(-(samples.size * (code.receptive_fields or 1) + count * neurons) // _NEURON_TRIALS_PER_CHUNK[engine])
-    return list(gen_batches(count, -(-count // parts)))
+# From a batch of trials, each network's outcome.
+Runner = Callable[[Trials], list[Outcome]]
+
+
+class Engine(ABC):
+    """Runs networks. It knows their descriptions and their input spikes, and nothing else."""
+
+    # Inputs and proximity neurons, over all the trials of a batch in an ideal network.
+    numbers_per_batch: ClassVar[int]
+    # Whether it steps through time, one thread at a time. If not, batches can run side by side.
+    simulates: ClassVar[bool]
+
+    @abstractmethod
+    def _runner(self, specs: Sequence[NetworkSpec], trials: Trials, record: bool) -> Runner:
+        """What runs a batch of these trials. Potentials are recorded for as long as the longest of them all."""
+
+    def check(self, conditions: Conditions) -> None:  # noqa: B027
+        """Refuse what this engine cannot run."""
+
+    def run(self, specs: Sequence[NetworkSpec], spikes: InputSpikes, record: bool = False) -> list[Simulation]:
+        """One trial for each row of spikes, in each network. With `record`, the potentials are kept."""
+        first = specs[0]
+        alike = all(spec.is_ideal and (spec.clock, spec.synapse) == (first.clock, first.synapse) for spec in specs)
+        if len(specs) > 1 and not alike:
+            return [self.run([spec], spikes, record)[0] for spec in specs]
+        self.check(first)
+        trials = Trials.of(specs, spikes, record)
+        run = self._runner(specs, trials, record)
+        if trials.fired is None:
+            batches = self.batches(specs, spikes.bins)
+        else:
+            synapses = int(np.bincount(trials.fired.trials, minlength=1).max()) * first.n_neurons
+            per_trial = synapses + trials.fired.shape[1] + first.n_neurons * STEPS_DRAWN_AT_ONCE
+            batches = list(gen_batches(trials.n_trials, max(1, _SYNAPSES_PER_BATCH // per_trial)))
+        parts = [run(trials)] if len(batches) == 1 else [run(trials.take(rows)) for rows in batches]
+        return [
+            Simulation(spec, spikes, Outcome.joined(outcomes), trials.fired)
+            for spec, outcomes in zip(specs, zip(*parts, strict=True), strict=True)
+        ]
+
+    def run_all(self, jobs: Sequence[Job]) -> list[list[Simulation]]:
+        """`run` for each job, in as few simulations as they allow."""
+        return [self.run(*job) for job in jobs]
+
+    def batches(self, specs: Sequence[NetworkSpec], inputs: Samples) -> list[slice]:
+        """Slices of nearly equal size, of the bins or of what the code makes them from."""
+        count, spread = inputs.shape[0], specs[0].prototypes.weights.shape[1] // inputs.shape[1]
+        numbers = inputs.size * spread + count * sum(spec.n_neurons for spec in specs)
+        parts = -(-numbers // self.numbers_per_batch)
+        return list(gen_batches(count, -(-count // parts)))
 
 
 def check_potentials(count: int) -> None:
@@ -70,27 +116,3 @@ def check_potentials(count: int) -> None:
             f"That would record {count:,} potentials; the limit is {MOST_POTENTIALS:,}. "
             "Simulate fewer samples, or pass potentials=False."
         )
-
-
-def check_events(count: int) -> int:
-    """An event is one clock step of one proximity neuron, or one spike at one synapse."""
-    if count > MOST_EVENTS:
-        raise TooLargeError(
-            f"That would simulate {count:,} events (neuron steps and synaptic spikes); the limit is {MOST_EVENTS:,}. "
-            "Use fewer samples at a time, a coarser clock, or engine='analytic'."
-        )
-    return count
-
-
-def joined(parts: Sequence[RaceOutcome], chunks: Sequence[slice]) -> RaceOutcome:
-    if len(parts) == 1:
-        return parts[0]
-    recorded = [part.potentials for part in parts if part.potentials is not None]
-    return RaceOutcome(
-        np.concatenate([part.trials + chunk.start for part, chunk in zip(parts, chunks, strict=True)]),
-        np.concatenate([part.neurons for part in parts]),
-        np.concatenate([part.crossings for part in parts]),
-        np.concatenate([part.firing_steps for part in parts]),
-        {readout: np.concatenate([part.winners[readout] for part in parts]) for readout in parts[0].winners},
-        np.concatenate(recorded) if recorded else None,
-    )

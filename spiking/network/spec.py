@@ -1,24 +1,215 @@
-"""The proximity layer as it is really built: rounded weights, uneven delays, dead neurons, and its race."""
+"""The description of a network: all that an engine may know."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from math import ceil, expm1
+from dataclasses import dataclass, fields
+from functools import cached_property
+from math import ceil, expm1, inf
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classifier.arrays import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples, chunks_of_rows
+from classifier.prototypes import Prototypes
 from spiking.network.conditions import Conditions
-from spiking.race import Race
+from spiking.network.spikes import Bins
 
+# Rounding must not decide on which side of a clock step a crossing falls, nor which of two equals wins.
+_THRESHOLD_LIFT = 1e-9
+_EQUAL_PROXIMITIES = 1e-10
+_EQUAL_TIMES = 1e-9
 # Noise can hold the winner back, so a trial waits for this many race times before it is undecided.
 _PATIENCE = 2
 # Integrate-and-fire neurons that one volley lifts over the threshold fire in order of overshoot, all but at once.
 _STEEP = 1e3
-_EQUAL_TIMES = 1e-9
 # What a solver leaves of a weight of 0, as a fraction of the largest weight.
 _RESIDUE = 1e-9
+
+
+class Ramp(NamedTuple):
+    """What the proximity neurons climb, once the window has closed, in their race to the threshold."""
+
+    threshold: float
+    bins: float  # from a potential of 0 to the threshold
+    lowest: float = 0.0  # the largest proximity is never below this; centred weights make it 0
+
+    @classmethod
+    def calibrated(cls, prototypes: Prototypes, X: Samples, bins: float) -> Ramp:
+        """The threshold is the calibration set's largest proximity, unless that is mere rounding."""
+        threshold = max(float(largest_proximities(prototypes, X).max()), 1e-5 * reach(prototypes)) or 1.0
+        # The largest proximity is at least the mean one, and inputs lie in [0, 1].
+        lowest = float(np.minimum(0, prototypes.weights.mean(axis=0)).sum() - prototypes.biases.mean())
+        return cls(threshold, bins, lowest if lowest < -_THRESHOLD_LIFT * threshold / 2 else 0.0)
+
+    @property
+    def slope(self) -> float:
+        """The rise in one bin."""
+        return self.threshold / self.bins
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class NetworkSpec(Conditions):
+    """A network from its input layer on. Without noise or other controls, it is the ideal one.
+
+    Its properties give the network as it is really built. Their times are in clock steps, and their currents in
+    potential per step. `dataclasses.replace` makes a variant.
+
+    Attributes
+    ----------
+    prototypes : Prototypes
+        The learnt weights and biases.
+    classes : array
+        The labels that `prototypes.classes` index.
+    ramp : Ramp
+    early_threshold : float or None
+        That of neurons that do not race.
+    clock, synapse, neuron, readout, noise, seed, dale
+        See `Conditions`.
+    """
+
+    prototypes: Prototypes
+    classes: NDArray[Any]
+    ramp: Ramp
+    early_threshold: float | None = None
+
+    @classmethod
+    def of(cls, conditions: Conditions, **learnt: Any) -> NetworkSpec:
+        return cls(**{field.name: getattr(conditions, field.name) for field in fields(Conditions)}, **learnt)
+
+    def under(self, conditions: Conditions) -> NetworkSpec:
+        """What has been learnt, under other conditions."""
+        if not conditions.neuron.races and self.early_threshold is None:
+            raise ValueError("This decision was set after fit, which chooses its threshold. Fit the model again.")
+        learnt = ("prototypes", "classes", "ramp", "early_threshold")
+        return self.of(conditions, **{name: getattr(self, name) for name in learnt})
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """Each proximity neuron's."""
+        return self.classes[self.prototypes.classes]
+
+    @property
+    def n_neurons(self) -> int:
+        return len(self.prototypes.biases)
+
+    @cached_property
+    def alive(self) -> NDArray[np.bool_]:
+        if not self.noise.dead_neurons:
+            return np.ones(self.n_neurons, dtype=bool)
+        return self.fixed_draws("dead_neurons", self.n_neurons) >= self.noise.dead_neurons
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Rounded, and 0 for a dead neuron. Under Dale's law, the excitatory inputs and then the inhibitory ones."""
+        weights = rounded_weights(self.prototypes.weights, self.noise.weight_bits)
+        if self.noise.dead_neurons:
+            weights = weights * self.alive[:, None]
+        return np.hstack([np.maximum(weights, 0), np.minimum(weights, 0)]) if self.dale else weights
+
+    @property
+    def biases(self) -> Floats:
+        return self.prototypes.biases * self.alive
+
+    @property
+    def connected(self) -> NDArray[np.bool_]:
+        """Which synapses exist. The ideal network omits those of weight 0, if they are the most and do not shunt."""
+        present = self.weights != 0
+        mostly_absent = 0 < 2 * np.count_nonzero(present) < present.size
+        return present | (not (self.is_ideal and mostly_absent) or self.synapse.shunts)
+
+    @cached_property
+    def delays(self) -> Integers | None:
+        """Each synapse's, less their mean."""
+        if not self.noise.delay_spread:
+            return None
+        uniform = 2 * self.fixed_draws("delay_spread", *self.weights.shape) - 1
+        return np.rint(self.delay_reach * uniform).astype(np.int64)
+
+    @property
+    def mean_delay(self) -> int:
+        """The neurons' window opens this long after the inputs' own."""
+        return ceil(self.delay_reach)
+
+    @property
+    def threshold(self) -> float:
+        return self.ramp.threshold if self.neuron.races else self.early_threshold or self.ramp.threshold
+
+    @property
+    def firing_level(self) -> float:
+        return self.threshold * (1 + _THRESHOLD_LIFT)
+
+    @property
+    def slope(self) -> float:
+        """How fast a potential rises through the threshold."""
+        return self.ramp.slope / self.substeps if self.neuron.races else _STEEP * self.threshold
+
+    @property
+    def ramp_current(self) -> Floats:
+        """It makes up for the leak at the threshold, or a leaky neuron might never get there."""
+        return (self.slope + self.firing_level * self.leak) * self.alive * self.neuron.races
+
+    @property
+    def start(self) -> Floats:
+        """The potentials before the window opens, at which a tonic current holds them against the leak."""
+        return -self.biases * self.neuron.races
+
+    @property
+    def bias_current(self) -> Floats:
+        """A neuron that does not race starts at 0, and this current brings it to −b at the end of the window."""
+        return self.biases * (not self.neuron.races) * self.leak / expm1(-self.leak * self.window_steps)
+
+    @property
+    def wait(self) -> float:
+        """From the first crossing to the inhibition."""
+        return self.noise.readout_precision / self.step_ms
+
+    @property
+    def inhibition_period(self) -> int:
+        """The inhibitory neuron can fire at the end of each stretch of this many steps."""
+        return self.substeps if self.readout == "tau" else 1
+
+    @property
+    def resolution(self) -> float:
+        """Of the spikes before the inhibition, those this close to the earliest are ties."""
+        if self.readout == "tau":
+            return inf
+        rounding = _EQUAL_PROXIMITIES * min(1.0, self.threshold) / self.slope if self.neuron.races else _EQUAL_TIMES
+        return self.wait + rounding
+
+    def deadlines(self, bins: Bins) -> Integers:
+        """For each trial, the step from which no neuron fires, counted from the opening of the window."""
+        if self.ramp.lowest == 0:
+            return self._deadlines_from(np.zeros(bins.shape[0]))
+        # The weights are not centred, and the winner can start far below 0.
+        starts = largest_proximities(self.prototypes, self.carried(bins))
+        return self._deadlines_from(np.clip(starts, self.ramp.lowest, 0))
+
+    def steps_until(self, deadlines: Integers) -> int:
+        """How long it takes, from the opening of the window, for every one of these trials to end."""
+        return int(deadlines.max()) + (0 if self.is_ideal else ceil(self.wait) + 1)
+
+    @property
+    def longest_trial(self) -> int:
+        return self.steps_until(self._deadlines_from(np.array([self.ramp.lowest])))
+
+    def _deadlines_from(self, potentials: Floats) -> Integers:
+        ramp = self.ramp
+        if self.is_ideal:  # just long enough that there is always a winner
+            race = np.floor(ramp.bins * (1 + 2 * _THRESHOLD_LIFT) - potentials / ramp.slope) + 1
+        else:
+            race = np.ceil(_PATIENCE * ramp.bins - potentials / ramp.slope) * self.neuron.races
+        return ((self.clock.sigma + race) * self.substeps).astype(np.int64)
+
+
+def largest_proximities(prototypes: Prototypes, X: Samples) -> Floats:
+    chunks = chunks_of_rows(X, len(prototypes.biases))
+    return np.concatenate([prototypes.proximities(X[rows]).max(axis=1) for rows in chunks])
+
+
+def reach(prototypes: Prototypes) -> float:
+    """The largest size of a potential that inputs in [0, 1] could cause."""
+    return float((np.abs(prototypes.weights).sum(axis=1) + np.abs(prototypes.biases)).max())
 
 
 def rounded_weights(weights: Floats, bits: int) -> Floats:
@@ -26,100 +217,7 @@ def rounded_weights(weights: Floats, bits: int) -> Floats:
     if not bits or not weights.any():
         return weights
     if bits == 1:
-        wired = np.abs(weights) > _RESIDUE * np.abs(weights).max()
-        return wired * np.sign(weights) * np.abs(weights[wired]).mean()
+        connected = np.abs(weights) > _RESIDUE * np.abs(weights).max()
+        return connected * np.sign(weights) * np.abs(weights[connected]).mean()
     step = np.abs(weights).max() / (2 ** (bits - 1) - 1)
     return np.rint(weights / step) * step
-
-
-@dataclass(frozen=True)
-class Layer:
-    """Times are in clock steps from the opening of the window, and currents in potential a step."""
-
-    conditions: Conditions
-    race: Race
-    readout: str
-    threshold: float
-    weights: Floats  # under Dale's law, the excitatory inputs and then the inhibitory ones
-    biases: Floats
-    delays: Integers | None  # less their mean
-    alive: NDArray[np.bool_]
-
-    @classmethod
-    def built(cls, conditions: Conditions, race: Race, readout: str, lif_threshold: float | None = None) -> Layer:
-        noise = conditions.noise
-        alive = conditions.fixed_draws("dead_neurons", len(race.prototypes.biases)) >= noise.dead_neurons
-        weights = rounded_weights(race.prototypes.weights, noise.weight_bits) * alive[:, None]
-        if conditions.dale:
-            weights = np.hstack([np.maximum(weights, 0), np.minimum(weights, 0)])
-        delays = None
-        if noise.delay_spread:
-            uniform = 2 * conditions.fixed_draws("delay_spread", *weights.shape) - 1
-            delays = np.rint(conditions.delay_reach * uniform).astype(np.int64)
-        threshold = lif_threshold or race.threshold
-        return cls(conditions, race, readout, threshold, weights, race.prototypes.biases * alive, delays, alive)
-
-    @property
-    def firing_level(self) -> float:
-        return self.threshold * self.race.firing_level / self.race.threshold
-
-    @property
-    def slope(self) -> float:
-        """How fast a potential rises through the threshold."""
-        return _STEEP * self.threshold if self.conditions.lif else self.race.slope / self.conditions.substeps
-
-    @property
-    def ramp(self) -> Floats:
-        """The race's current. It makes up for the leak at the threshold, or a leaky neuron might never get there."""
-        return (self.slope + self.firing_level * self.conditions.leak) * self.alive * (not self.conditions.lif)
-
-    @property
-    def start(self) -> Floats:
-        """The potentials before the window opens, at which a tonic current holds them against the leak."""
-        return -self.biases * (not self.conditions.lif)
-
-    @property
-    def bias_current(self) -> Floats:
-        """An integrate-and-fire neuron starts at 0, and this current brings it to −b at the end of the window."""
-        leak = self.conditions.leak
-        return self.biases * self.conditions.lif * leak / expm1(-leak * self.conditions.window_steps)
-
-    @property
-    def lead(self) -> int:
-        """The mean synaptic delay: the window opens this long after the inputs' own."""
-        return ceil(self.conditions.delay_reach)
-
-    @property
-    def wait(self) -> float:
-        """From the first crossing to the inhibition."""
-        return self.conditions.noise.readout_precision / self.conditions.step_ms
-
-    @property
-    def inhibition_period(self) -> int:
-        """The inhibitory neuron can fire at the end of each stretch of this many steps."""
-        return self.conditions.substeps if self.readout == "tau" else 1
-
-    @property
-    def resolution(self) -> float:
-        """Crossings this close to the earliest are ties."""
-        if self.conditions.lif:
-            return self.wait + _EQUAL_TIMES
-        return self.wait + self.race.resolution(self.readout) * self.conditions.substeps
-
-    def deadlines(self, intended: Samples) -> Integers:
-        """For each trial, the step from which no neuron fires, given the values that its spikes are meant to carry."""
-        if self.race.lowest < 0:  # the weights are not centred, and the winner can start far below 0
-            return self._deadlines_from(np.clip(self.race.largest_proximities(intended), self.race.lowest, 0))
-        return self._deadlines_from(np.zeros(intended.shape[0]))
-
-    @property
-    def longest_trial(self) -> int:
-        return self.steps_until(self._deadlines_from(np.array([self.race.lowest])))
-
-    def steps_until(self, deadlines: Integers) -> int:
-        """How long it takes for every one of these trials to end."""
-        return int(deadlines.max()) + ceil(self.wait) + 1
-
-    def _deadlines_from(self, potentials: Floats) -> Integers:
-        race = np.ceil(_PATIENCE * self.race.steps - potentials / self.race.slope) * (not self.conditions.lif)
-        return ((self.conditions.code.sigma_ + race) * self.conditions.substeps).astype(np.int64)

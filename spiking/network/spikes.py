@@ -1,40 +1,65 @@
-"""The input spikes as they are really fired: moved, lost and added, on a clock finer than τ."""
+"""Input spikes: as the code means them, in time bins, and as they are really fired."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
 
 from classifier.arrays import Integers, Samples
-from classifier.validation import check_memory
-from spiking.codes import PoissonRateCode
-from spiking.draws import Seeds, generators, trial_seeds
-from spiking.network.conditions import Conditions
-from spiking.spike_bins import SILENT, Bins, spike_list
 
-_NUMBERS_A_SPIKE = 12
+# Trials × neurons: dense with −1 for silence, or sparse with a stored entry for each spike.
+Bins = Any
+Seeds = NDArray[np.uint64]
+SILENT = -1
+_NUMBERS_AT_ONCE = 2**22
 
 
-class InputSpikes(NamedTuple):
-    """Sorted by trial and neuron. Steps count from the opening of the window, and lie within it."""
+class UpstreamLayer(NamedTuple):
+    """The spikes of a layer that comes before the input layer."""
+
+    bins: Integers
+    opens: int  # the bins from the start of a trial to the layer's own window
+    fan_out: Integers  # each neuron's number of synapses on others
+
+
+@dataclass(frozen=True, eq=False)
+class InputSpikes:
+    """What an input stage hands to an engine, one trial a row."""
+
+    bins: Bins
+    opens: int = 0  # the bins from the start of a trial to the input layer's window
+    upstream: Mapping[str, UpstreamLayer] = field(default_factory=dict)
+    seeds: Seeds | None = None  # of each trial's noise, if these trials are only a part of a call
+
+
+class FiredSpikes(NamedTuple):
+    """Sorted by trial and neuron. Clock steps count from the opening of the window, and lie within it."""
 
     trials: Integers
     neurons: Integers
     steps: Integers
-    width: int
-    seeds: Seeds  # one a trial
+    shape: tuple[int, int]  # trials × neurons
+    seeds: Seeds = np.empty(0, dtype=np.uint64)  # one for each trial, unless there is no noise
 
-    def of_trials(self, chunk: slice) -> InputSpikes:
-        kept = slice(*np.searchsorted(self.trials, [chunk.start, chunk.stop]))
-        return InputSpikes(
-            self.trials[kept] - chunk.start, self.neurons[kept], self.steps[kept], self.width, self.seeds[chunk]
+    def take(self, rows: slice) -> FiredSpikes:
+        kept = slice(*np.searchsorted(self.trials, [rows.start, rows.stop]))
+        shape = rows.stop - rows.start, self.shape[1]
+        return FiredSpikes(
+            self.trials[kept] - rows.start, self.neurons[kept], self.steps[kept], shape, self.seeds[rows]
         )
 
-    def matrix(self, values: np.ndarray) -> Samples:
+    def matrix(self, values: NDArray[Any]) -> Samples:
         """Trials × neurons, sparse, with the sum of a value for each spike."""
-        return sp.csr_array((values, (self.trials, self.neurons)), shape=(len(self.seeds), self.width))
+        return sp.csr_array((values, (self.trials, self.neurons)), shape=self.shape)
 
     def bins(self, sparse: bool) -> Bins:
         """The steps as the bins of a single-spike code."""
@@ -43,42 +68,51 @@ class InputSpikes(NamedTuple):
         return self.matrix(self.steps - SILENT).toarray() + SILENT
 
 
-def fired(conditions: Conditions, bins: Bins, draw: int = 0) -> InputSpikes:
-    """What the input neurons do when they are meant to fire in `bins`. Draw 0 is for testing, the others for training.
+def spike_list(bins: Bins) -> tuple[Integers, Integers, Integers]:
+    """Each spike's trial, neuron and bin, sorted by trial and neuron."""
+    if sp.issparse(bins):
+        return np.repeat(np.arange(bins.shape[0]), spike_counts(bins)), bins.indices, bins.data
+    trials, neurons = np.nonzero(bins != SILENT)
+    return trials, neurons, bins[trials, neurons]
 
-    A spike that comes before the window acts from its opening, and one that comes after it is lost. The learner hears
-    one value from each input, not one at each synapse, so in training each spike takes a delay of its own.
+
+def spike_counts(bins: Bins) -> Integers:
+    return np.diff(bins.indptr) if sp.issparse(bins) else np.count_nonzero(bins != SILENT, axis=1)
+
+
+def row_by_row(function: Callable[[Any], NDArray[Any]], rows: Any, absent: float, silent: float) -> Any:
+    """Apply a function of dense rows, in which order and `absent` values do not matter, to dense or CSR rows.
+
+    A sparse result stores the values other than `silent`.
     """
-    code, noise = conditions.code, conditions.noise
-    count, features = bins.shape
-    trials, neurons, values = spike_list(bins)
-    seeds = trial_seeds(count, trials, neurons, values, conditions.seed, draw)
-    width, substeps, window = features * conditions.populations, conditions.substeps, conditions.window_steps
-    by_rate = isinstance(code, PoissonRateCode)
-    spurious = noise.spurious_rate * conditions.window_ms / 1000 * width
-    intended = conditions.populations * (values.sum() if by_rate else len(values))
-    check_memory(_NUMBERS_A_SPIKE * (intended + spurious * count), f"Drawing the input spikes of {count:,} trials")
+    if not sp.issparse(rows):
+        return function(rows)
+    counts = np.diff(rows.indptr)
+    widest, results = max(1, counts.max()), []
+    for batch in gen_batches(len(counts), max(1, _NUMBERS_AT_ONCE // widest)):
+        stored = np.arange(max(1, counts[batch].max())) < counts[batch, None]
+        padded = np.full(stored.shape, absent, dtype=rows.dtype)
+        padded[stored] = rows.data[rows.indptr[batch.start] : rows.indptr[batch.stop]]
+        results.append(function(padded)[stored])
+    values = np.concatenate(results)
+    kept = values != silent
+    return sp.csr_array((values[kept], rows.indices[kept], np.append(0, kept.cumsum())[rows.indptr]), shape=rows.shape)
 
-    jitter, reach = noise.jitter / conditions.step_ms, conditions.delay_reach * (draw > 0)
-    alive = np.tile(conditions.fixed_draws("dead_inputs", features) >= noise.dead_inputs, conditions.populations)
-    starts, spikes = np.searchsorted(trials, np.arange(count + 1)), []
-    for trial, rng in enumerate(generators(seeds)):
-        who, when = (column[starts[trial] : starts[trial + 1]].astype(np.int64) for column in (neurons, values))
-        if by_rate:
-            who, when = np.repeat(who, when), rng.integers(code.sigma_, size=when.sum())
-        if conditions.dale:
-            who, when = np.append(who, who + features), np.append(when, when)
-        # Drawn at any level, so that the points of a curve differ by the level alone.
-        shifts = jitter * rng.standard_normal(len(who)) + reach * rng.uniform(-1, 1, len(who))
-        when = np.maximum(0, np.rint(when * substeps + shifts))
-        kept = (rng.random(len(who)) >= noise.spike_loss) & (when < window)
-        keys = who[kept] * window + when[kept].astype(np.int64)
-        if spurious:
-            keys = np.append(keys, rng.integers(width * window, size=rng.poisson(spurious)))
-        spikes.append(np.sort(keys) + trial * width * window)
 
-    lines, steps = np.divmod(np.concatenate(spikes), window)
-    trials, neurons = np.divmod(lines, width)
-    # A single-spike neuron is refractory for the rest of the trial.
-    kept = alive[neurons] & (by_rate | (np.diff(lines, prepend=-1) > 0))
-    return InputSpikes(trials[kept], neurons[kept], steps[kept], width, seeds)
+def trial_seeds(entries: Bins, *purpose: int, seen: Counter[bytes] | None = None) -> Seeds:
+    """A seed for each trial, from its entries and from how many like it came before, here or in what was `seen`.
+
+    A sample then meets the same noise alone as in any batch, and each repeat within a call meets new noise.
+    """
+    trials, neurons, values = spike_list(entries)
+    pairs, salt = np.column_stack([neurons, values]).astype("<f8"), repr(tuple(map(int, purpose))).encode()
+    seen, seeds = Counter() if seen is None else seen, []
+    for first, last in pairwise(np.searchsorted(trials, np.arange(entries.shape[0] + 1))):
+        content = blake2b(salt + pairs[first:last].tobytes(), digest_size=16).digest()
+        seeds.append(blake2b(content + str(seen[content]).encode(), digest_size=8).digest())
+        seen[content] += 1
+    return np.frombuffer(b"".join(seeds), dtype="<u8")
+
+
+def generators(seeds: Seeds, stream: int = 0) -> Iterator[np.random.Generator]:
+    return (np.random.default_rng([stream, seed]) for seed in seeds.tolist())

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from classifier.validation import check_choice
-from spiking.bands import Row, draw_bands
 from spiking.brian.plasticity import LearningTrial
+from spiking.plotting.raster import Row, draw_bands
 from spiking.plotting.style import BLUE, INK, VERMILION, axes_or_new
 
 _LABELS = {

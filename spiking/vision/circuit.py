@@ -1,31 +1,24 @@
-"""The front end's layers in Brian2.
-
-Each layer fires in its own window of a trial (`Stack.window_of`). The proximity neurons race after the last window.
-"""
+"""The front end's layers in Brian2, with a clock step of τ. Each fires in its own window (`Stack.window_of`)."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from brian2 import NeuronGroup, Quantity, TimedArray
+from brian2 import NeuronGroup, TimedArray
 from numpy.typing import NDArray
 
 from classifier.arrays import Floats, Integers
-from spiking.brian.circuit import Circuit
-from spiking.brian.runtime import one_thread_at_a_time
-from spiking.brian.wiring import check_countable, run_in_order
-from spiking.codes import SpikeCode
-from spiking.race import Race
-from spiking.spike_bins import SILENT
+from classifier.validation import check_memory
+from spiking.brian.wiring import Wiring, check_countable, run_in_order
 from spiking.vision import retina
 from spiking.vision.layers import Firing, Maps, Pool, Shape, Stack
 from spiking.vision.pixels import Images
 
+_NUMBERS_PER_SYNAPSE = 8
 _TRIAL = """
 spent : integer
 trial_step = t_in_timesteps % trial_steps : integer (shared)
@@ -41,10 +34,10 @@ concave : integer (shared, constant)
 share = (mark - 0.5) / n_bins : 1
 """
 _INTEGRATING = """
-dv/dt = int(trial_step < hears_until) * current : 1
+dv/dt = int(trial_step < integrates_until) * current : 1
 current : Hz
 sensitivity : 1
-hears_until : integer (constant)
+integrates_until : integer (constant)
 """
 _GANGLION = """
 v = drive / (contrast + mean_contrast + dark_contrast) : 1
@@ -62,51 +55,49 @@ _LATENCY = {"excite": "current_post += w / dt"}
 _RANK = {"excite": "v_post += w * sensitivity_post", "shunt": "sensitivity_post *= field_desensitisation"}
 
 
-class VisionCircuit(Circuit):
-    """One circuit, which sees the images in turn. `layers` holds the spiking groups before the proximity neurons."""
+class StackCircuit:
+    """Adds the layers to a network, to see the images in turn. `layers` holds the spiking groups by name."""
 
-    @one_thread_at_a_time()
-    def __init__(self, stack: Stack, images: Images, code: SpikeCode, race: Race, readout: str, target: Any) -> None:
-        self._stack, self._images, self._sigma = stack, images, code.sigma_
+    def __init__(self, wiring: Wiring, trial_steps: int, stack: Stack, images: Images) -> None:
+        synapses = sum(int(counts.sum()) for counts in fan_outs(stack).values())
+        check_memory(
+            _NUMBERS_PER_SYNAPSE * synapses, f"A Brian2 network of {synapses:,} synapses (engine='analytic' has none)"
+        )
+        check_countable(len(images) * trial_steps, "clock steps")
+        self._wiring, self._trial_steps, self._stack, self._sigma = wiring, trial_steps, stack, stack.precision.sigma
         self.layers: dict[str, NeuronGroup] = {}
         self._sequence: list[Any] = []
-        super().__init__(code, [race], np.full((1, stack.n_outputs), SILENT), [readout], 1, target)
+        self._retina(images)
+        self._stages()
         run_in_order("start", *self._sequence)
 
-    def _proximity_layer(self, code: SpikeCode, races: Sequence[Race]) -> NeuronGroup:
-        self.trial_steps += self._stack.lead_steps
-        check_countable(len(self._images) * self.trial_steps, "clock steps")
-        layer = super()._proximity_layer(code, races)
-        layer.n_bins = self._stack.lead_steps + self._sigma
-        return layer
-
-    def _input_layer(self, count: int, neurons: Integers, times: Quantity) -> NeuronGroup:
-        self._retina()
+    def _stages(self) -> None:
         joined, first = self._integrating("input", self._stack.stages[-1].pool.firing), 0
         for link in self._stack.links:
             maps = self._maps(link.maps, link.stage.maps, self.layers[link.source], self._stack.shapes[link.source])
-            pool, wiring = link.stage.pool, pool_connections(link.stage.pool, len(link.stage.maps.filters))
+            pool, pooling = link.stage.pool, pool_connections(link.stage.pool, len(link.stage.maps.filters))
             if link.pool == "input":
                 # A pool whose maps fire early keeps its potential until the last window.
                 part = slice(first, first := first + prod(link.stage.pool_shape))
-                joined.full[part], joined.hears_until[part] = pool.firing.full, maps.opens[:] + self._sigma
-                self._connect(maps, joined, wiring._replace(targets=wiring.targets + part.start), _LATENCY)
+                joined.full[part], joined.integrates_until[part] = pool.firing.full, maps.opens[:] + self._sigma
+                self._connect(maps, joined, pooling._replace(targets=pooling.targets + part.start), _LATENCY)
             else:
-                self._connect(maps, self._integrating(link.pool, pool.firing), wiring, _LATENCY)
+                self._connect(maps, self._integrating(link.pool, pool.firing), pooling, _LATENCY)
                 self._sequence.append(self.layers[link.pool].thresholder["spike"])
         self._sequence.append(joined.thresholder["spike"])
-        return joined
 
-    def _retina(self) -> None:
+    def _retina(self, images: Images) -> None:
         eye = self._stack.retina
         (height, width, channels), sides = eye.shape, eye.shape[:2]
-        seen = retina.light(self._images, eye.shape).reshape(len(self._images), -1)
-        self._constants |= {"seen": TimedArray(seen, dt=self.trial_steps * self.clock.dt, name="seen")}
-        self._constants |= {"dark_contrast": retina.DARK_CONTRAST}
-        receptors = self._neurons("photoreceptors", seen.shape[1], "light = seen(t, i) : 1")
-        bipolar = self._neurons("bipolar", seen.shape[1], "v = centre - surround : 1\ncentre : 1\nsurround : 1")
-        amacrine = self._neurons("amacrine", height * width, "energy : 1")
-        wide_field = self._neurons("wide_field", 1, "contrast : 1")
+        seen = retina.light(images, eye.shape).reshape(len(images), -1)
+        self._wiring.constants |= {"seen": TimedArray(seen, dt=self._trial_steps * self._wiring.clock.dt, name="seen")}
+        self._wiring.constants |= {"dark_contrast": retina.DARK_CONTRAST}
+        receptors = self._wiring.add_neurons("photoreceptors", seen.shape[1], "light = seen(t, i) : 1")
+        bipolar = self._wiring.add_neurons(
+            "bipolar", seen.shape[1], "v = centre - surround : 1\ncentre : 1\nsurround : 1"
+        )
+        amacrine = self._wiring.add_neurons("amacrine", height * width, "energy : 1")
+        wide_field = self._wiring.add_neurons("wide_field", 1, "contrast : 1")
         ganglion = self._firing("retina", _GANGLION, eye.firing, _RECOVERS)
 
         centre, surround = retina.channel_weights(channels)
@@ -127,7 +118,7 @@ class VisionCircuit(Circuit):
     def _maps(self, name: str, maps: Maps, below: NeuronGroup, shape: tuple[int, ...]) -> NeuronGroup:
         layer = self._integrating(name, maps.firing)
         if maps.mod < 1:
-            self._constants["field_desensitisation"] = maps.mod
+            self._wiring.constants["field_desensitisation"] = maps.mod
         self._connect(below, layer, map_connections(maps, shape), _RANK if maps.mod < 1 else _LATENCY)
         self._sequence.append(layer.thresholder["spike"])
         if maps.firing.inhibition:
@@ -137,16 +128,20 @@ class VisionCircuit(Circuit):
     def _inhibit(self, layer: NeuronGroup, group_size: int, quota: int, effect: str, strength: float) -> None:
         """An inhibitory neuron for each group of the layer, which fires within the step of its `quota`-th spike."""
         name, members = f"{layer.name}_inhibition", np.arange(len(layer))
-        model = "heard : 1\nquota : 1 (shared, constant)\nstrength : 1 (shared, constant)"
-        cells = self._once_a_trial(name, len(layer) // group_size, model, "spent == 0 and heard >= quota", "heard = 0")
+        model = "received : 1\nquota : 1 (shared, constant)\nstrength : 1 (shared, constant)"
+        cells = self._once_a_trial(
+            name, len(layer) // group_size, model, "spent == 0 and received >= quota", "received = 0"
+        )
         cells.quota, cells.strength = quota, strength
-        excites = self._synapses(f"{name}_in", layer, cells, members, members // group_size, "heard_post += 1")
-        inhibits = self._synapses(f"{name}_out", cells, layer, members // group_size, members, effect)
+        excites = self._wiring.add_synapses(
+            f"{name}_in", layer, cells, members, members // group_size, "received_post += 1"
+        )
+        inhibits = self._wiring.add_synapses(f"{name}_out", cells, layer, members // group_size, members, effect)
         self._sequence += [excites.pre, cells.thresholder["spike"], inhibits.pre]
 
     def _integrating(self, name: str, firing: Firing) -> NeuronGroup:
         layer = self._firing(name, _INTEGRATING, firing, f"{_RECOVERS}; v = 0; current = 0 * Hz; sensitivity = 1")
-        layer.hears_until, layer.sensitivity = layer.opens[:], 1
+        layer.integrates_until, layer.sensitivity = layer.opens[:], 1
         return layer
 
     def _firing(self, name: str, model: str, firing: Firing, recovery: str) -> NeuronGroup:
@@ -162,23 +157,25 @@ class VisionCircuit(Circuit):
         self, name: str, count: int, model: str, fires: str, recovery: str, **options: Any
     ) -> NeuronGroup:
         events = {"trial_end": "trial_step == trial_steps - 1"}
-        layer = self._neurons(name, count, model + _TRIAL, threshold=fires, reset="spent = 1", events=events, **options)
+        layer = self._wiring.add_neurons(
+            name, count, model + _TRIAL, threshold=fires, reset="spent = 1", events=events, **options
+        )
         layer.run_on_event("trial_end", f"spent = 0; {recovery}")
-        layer.trial_steps = self.trial_steps
+        layer.trial_steps = self._trial_steps
         self.layers[name] = layer
         return layer
 
-    def _connect(self, source: NeuronGroup, target: NeuronGroup, wiring: Connections, pathways: dict[str, str]) -> None:
+    def _connect(self, source: NeuronGroup, target: NeuronGroup, links: Connections, pathways: dict[str, str]) -> None:
         name = f"{source.name}_to_{target.name}"
-        synapses = self._synapses(name, source, target, wiring.sources, wiring.targets, pathways, "w : 1 (constant)")
-        synapses.w_ = wiring.weights
+        synapses = self._wiring.add_synapses(name, source, target, *links[:2], pathways, "w : 1 (constant)")
+        synapses.w_ = links.weights
         self._sequence += [getattr(synapses, pathway) for pathway in pathways]
 
     def _graded(self, source: NeuronGroup, signal: str, target: NeuronGroup, variable: str, *factors: Floats) -> None:
         """Synapses without spikes, as in the outer retina."""
-        wiring, model = separable(*factors), f"w : 1 (constant)\n{variable}_post = w * {signal} : 1 (summed)"
-        synapses = self._synapses(f"{target.name}_{variable}", source, target, *wiring[:2], None, model)
-        synapses.w_ = wiring.weights
+        links, model = separable(*factors), f"w : 1 (constant)\n{variable}_post = w * {signal} : 1 (summed)"
+        synapses = self._wiring.add_synapses(f"{target.name}_{variable}", source, target, *links[:2], None, model)
+        synapses.w_ = links.weights
         self._sequence += synapses.summed_updaters.values()
 
 
@@ -211,10 +208,9 @@ def map_connections(maps: Maps, shape: Shape) -> Connections:
     return Connections(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def fan_outs(stack: Stack, proximity_neurons: int) -> dict[str, Integers]:
-    """For each spiking layer, inhibitory ones included, how many synapses each neuron has on others."""
+def fan_outs(stack: Stack) -> dict[str, Integers]:
+    """For each spiking layer, inhibitory ones included, how many synapses each neuron has within the stack."""
     found: dict[str, Any] = {name: np.zeros(prod(shape), dtype=np.intp) for name, shape in stack.shapes.items()}
-    found["input"] += proximity_neurons
     for link in stack.links:
         maps, pool, (height, width, count) = link.stage.maps, link.stage.pool, link.stage.maps_shape
         rows, columns = (_fits(size, maps.filters.shape[1]) for size in (height, width))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,13 +29,36 @@ from spiking.vision.layers import (
     pooled,
 )
 from spiking.vision.pixels import Images, offsets
-from spiking.vision.plans import Plan, StagePlan, grid_shape
 from spiking.vision.retina import ganglion_potentials, light
 
 _IMAGES_TO_LEARN_FROM, _IMAGES_TO_CALIBRATE, _IMAGES_AT_ONCE = 1000, 100, 20
 # The share of the active neurons that fire in the first bin.
 _SATURATED_RETINA, _SATURATED_MAPS = 0.01, 0.05
 _STRONGEST_POOL_WEIGHT = 15
+_PATCHES_PER_MAP, _LEAST_PATCHES = 150, 20_000
+_EPOCHS, _BATCHES = 4, 4
+# The old weights count for this many patches of mean strength.
+_INERTIA = 3.0
+# Patches this much weaker than the mean teach at half strength.
+_FAINT = 0.3
+
+
+class StagePlan(NamedTuple):
+    n_maps: int
+    field_size: int
+    inhibition: float
+    softness: float | None  # of the whitening, which hardly changes variances below this × the mean; None: not learnt
+    concave: bool = False  # whether the maps' levels grow as the square root of their potentials
+    grid: int | None = None  # the pool's side, or else half that of the maps
+    pool_width: float = 0.55  # the Gaussian's standard deviation, in spacings of the pool's neurons
+    saturated: float = 0.01  # the share of the pool's active neurons that fire in the first bin
+
+
+class Plan(NamedTuple):
+    shape: tuple[int, ...]  # of the retina
+    active_share: float
+    stages: list[StagePlan]
+    details: list[StagePlan]  # none or one
 
 
 def grown_stack(images: Images, plan: Plan, precision: Precision, rng: np.random.Generator) -> Stack:
@@ -94,17 +119,15 @@ def _pool(levels: Floats, plan: StagePlan, precision: Precision) -> Pool:
     return Pool(rows, columns, firing)
 
 
+def grid_shape(height: int, width: int, side: float) -> tuple[int, int]:
+    """Rows and columns in these proportions, about side² in all."""
+    rows, columns = (round(min(max(side * sqrt(ratio), 1), side**2)) for ratio in (height / width, width / height))
+    return rows, columns
+
+
 def _bells(old: int, new: int, width: float) -> NDArray[np.uint8]:
     distances = offsets(old, new) / (width * old / new)
     return np.rint(_STRONGEST_POOL_WEIGHT * np.exp(-np.square(distances) / 2)).astype(np.uint8)
-
-
-_PATCHES_A_MAP, _LEAST_PATCHES = 150, 20_000
-_EPOCHS, _BATCHES = 4, 4
-# The old weights count for this many patches of mean strength.
-_INERTIA = 3.0
-# Patches this much weaker than the mean teach at half strength.
-_FAINT = 0.3
 
 
 def orientation_filters(count: int, side: int, channels: int) -> NDArray[np.int8]:
@@ -122,16 +145,16 @@ def learnt_filters(
     levels: Floats, count: int, side: int, softness: float, rng: np.random.Generator
 ) -> NDArray[np.int8]:
     """Winner-take-all Hebbian learning, without labels, on patches of the layer below."""
-    heard = _sampled_patches(levels, side, patches_for(count), rng)
-    strengths = np.linalg.norm(heard, axis=1, keepdims=True)
-    heard /= strengths + _FAINT * strengths.mean()
-    whitening = _whitening(heard, softness)
-    weights = competitive_learning(heard @ whitening, count, rng) @ whitening
+    received = _sampled_patches(levels, side, patches_for(count), rng)
+    strengths = np.linalg.norm(received, axis=1, keepdims=True)
+    received /= strengths + _FAINT * strengths.mean()
+    whitening = _whitening(received, softness)
+    weights = competitive_learning(received @ whitening, count, rng) @ whitening
     return _whole(weights).reshape(count, side, side, -1)
 
 
 def patches_for(maps: int) -> int:
-    return max(_LEAST_PATCHES, _PATCHES_A_MAP * maps)
+    return max(_LEAST_PATCHES, _PATCHES_PER_MAP * maps)
 
 
 def competitive_learning(patches: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -151,8 +174,8 @@ def _sampled_patches(levels: Floats, side: int, count: int, rng: np.random.Gener
     """Patches that hold a spike or, if none does, noise."""
     fields = sliding_window_view(padded(levels, side), (1, side, side, levels.shape[3]))
     places = tuple(rng.integers(size, size=count) for size in levels.shape[:3])
-    heard = fields[places].reshape(count, -1).astype(np.float32, copy=False)
-    return heard[heard.any(axis=1)] if heard.any() else rng.random(heard.shape, dtype=np.float32)
+    received = fields[places].reshape(count, -1).astype(np.float32, copy=False)
+    return received[received.any(axis=1)] if received.any() else rng.random(received.shape, dtype=np.float32)
 
 
 def _whitening(patches: Floats, softness: float) -> Floats:

@@ -14,15 +14,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
-from tqdm import tqdm
 
 from classifier.arrays import Floats, Integers, compiled
 from classifier.validation import check_memory
-from spiking.batches import in_threads
-from spiking.spike_bins import SILENT
+from spiking.batches import in_threads, progress_bar
+from spiking.network.spikes import SILENT
 from spiking.vision.pixels import Images, mixed
 from spiking.vision.retina import ganglion_potentials, light
 
+Shape = tuple[int, ...]
+_EXACT_IN_SINGLE_PRECISION = 2**24
+# A batch stays in the processor's cache from one layer to the next.
+_NEURONS_AT_ONCE = 2**20
 # Most potentials are whole numbers. No threshold may be one, or rounding would decide between two bins.
 _OFF_THE_GRID = 1 + pi * 1e-7
 
@@ -33,9 +36,14 @@ class Precision(NamedTuple):
 
 
 def bins_of(levels: NDArray[Any], sigma: int) -> Integers:
-    """One row a sample."""
-    whole = levels.reshape(len(levels), -1).astype(np.int32)
+    """One row per sample."""
+    whole = levels.reshape(len(levels), -1).astype(bin_type(sigma))
     return np.where(whole > 0, sigma - whole, SILENT)
+
+
+def bin_type(sigma: int) -> np.dtype[Any]:
+    """The smallest that holds the bins and σ itself."""
+    return np.min_scalar_type(-sigma - 1)
 
 
 @dataclass(frozen=True)
@@ -96,10 +104,6 @@ def _largest(values: Floats) -> float:
     return np.int64(bits).view(np.float64)
 
 
-Shape = tuple[int, ...]
-_EXACT_IN_SINGLE_PRECISION = 2**24
-
-
 @dataclass(frozen=True)
 class Retina:
     """ON and OFF cells. Once `active_share` of them have fired, an inhibitory neuron silences the rest."""
@@ -144,7 +148,7 @@ class Maps:
 
 @dataclass(frozen=True)
 class Pool:
-    """Neuron (i, j) of each map hears that map's place (y, x) with the weight rows[i, y] · columns[j, x]."""
+    """Neuron (i, j) of each map weights that map's place (y, x) by rows[i, y] · columns[j, x]."""
 
     rows: NDArray[np.uint8]
     columns: NDArray[np.uint8]
@@ -169,7 +173,7 @@ class Stage:
 
 
 class Link(NamedTuple):
-    """A stage's place in the stack: the names of the layer that it hears, of its maps and of its pool."""
+    """A stage's place in the stack: the names of the layer that it receives input from, of its maps and of its pool."""
 
     source: str
     maps: str
@@ -179,9 +183,9 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
-    """The stages follow one another, and `detail` hears the retina beside them.
+    """The stages follow one another, and `detail` receives input from the retina beside them.
 
-    The pools of the last stage and of `detail` together are the layer "input", which the proximity neurons hear.
+    The pools of the last stage and of `detail` together are the layer "input", which drives the proximity neurons.
     """
 
     precision: Precision
@@ -241,10 +245,10 @@ def convolved(inputs: Floats, filters: NDArray[Any], mod: float, precision: Prec
     """The maps' potentials at the end of their inputs' window."""
     weights = filters.reshape(len(filters), -1)
     kind = _exact_type(127 * weights.shape[1], precision) if mod == 1 else np.float64
-    heard = patches(inputs.astype(kind, copy=False), filters.shape[1]).reshape(-1, weights.shape[1])
+    received = patches(inputs.astype(kind, copy=False), filters.shape[1]).reshape(-1, weights.shape[1])
     if mod < 1:
-        _desensitise(heard, mod ** np.arange(weights.shape[1]))
-    return (heard @ weights.T.astype(kind)).reshape(*inputs.shape[:3], -1)
+        _desensitise(received, mod ** np.arange(weights.shape[1]))
+    return (received @ weights.T.astype(kind)).reshape(*inputs.shape[:3], -1)
 
 
 def pooled(inputs: Floats, rows: NDArray[Any], columns: NDArray[Any], precision: Precision) -> Floats:
@@ -285,22 +289,17 @@ def _patches(levels: Floats, side: int) -> Floats:
 
 
 @compiled(nogil=True)
-def _desensitise(heard: Floats, gains: Floats) -> None:
+def _desensitise(received: Floats, gains: Floats) -> None:
     """Replace each level by the gain that is left after the higher levels of its row."""
-    levels = np.empty(heard.shape[1])
-    for row in range(len(heard)):
-        levels[:] = heard[row]
+    levels = np.empty(received.shape[1])
+    for row in range(len(received)):
+        levels[:] = received[row]
         for k in range(len(levels)):
             if levels[k] > 0:
                 earlier = 0
                 for other in range(len(levels)):
                     earlier += levels[other] > levels[k]
-                heard[row, k] = gains[earlier]
-
-
-# A batch stays in the processor's cache from one layer to the next.
-_NEURONS_AT_ONCE = 2**20
-_SECONDS_BEFORE_A_BAR = 2.0
+                received[row, k] = gains[earlier]
 
 
 def output_levels(stack: Stack, images: Images, progress: bool = True) -> NDArray[Any]:
@@ -318,11 +317,6 @@ def output_levels(stack: Stack, images: Images, progress: bool = True) -> NDArra
         for done in counts:
             bar.update(done)
     return levels
-
-
-def progress_bar(task: str, unit: str, shown: bool, total: int | None = None) -> tqdm:
-    options = {"leave": False, "delay": _SECONDS_BEFORE_A_BAR, "mininterval": 0.5, "unit_scale": True}
-    return tqdm(desc=task, total=total, unit=unit, disable=not shown, **options)
 
 
 def image_batches(stack: Stack, images: Images) -> list[slice]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from math import inf
-from typing import TYPE_CHECKING, Any, Self
+from math import inf, prod, sqrt
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
-from brian2 import Network
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -17,35 +18,42 @@ from classifier import HebbianClassifier, PrototypeClassifier
 from classifier.arrays import Floats
 from classifier.validation import (
     all_or_nothing,
+    check_choice,
     check_count,
     check_flag,
+    check_memory,
     check_positive,
     check_several_classes,
     random_generator,
 )
-from spiking.brian.runtime import code_object_class
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
-from spiking.front_end import FrontEnd
-from spiking.network.engine import chunks_of_trials
-from spiking.plotting.raster import TRIALS_IN_A_RASTER
-from spiking.race import Race
-from spiking.spike_bins import Bins
-from spiking.timing import MOST_BINS, count_bins
-from spiking.vision import balance, engines, readout
-from spiking.vision.growth import grown_stack
-from spiking.vision.layers import Precision, Stack, bins_of, output_levels, progress_bar
+from spiking.network.spikes import Bins
+from spiking.timing import MOST_BINS
+from spiking.vision.growth import Plan, StagePlan, grid_shape, grown_stack
+from spiking.vision.layers import Precision, Stack, bins_of, output_levels
 from spiking.vision.pixels import Images, as_images
-from spiking.vision.plans import planned
-from spiking.vision.simulation import VisionSimulation
-
-if TYPE_CHECKING:
-    from spiking.model import SpikingClassifier
 
 _SIGMA = 16
+_LEAST_RESOLUTION, _MOST_RESOLUTION = 20, 40
+# Further stages take the last plan.
+_STAGES = {
+    "learnt": (StagePlan(32, 5, 0.4, 3.0), StagePlan(384, 4, 0.6, 0.2)),
+    "classic": (StagePlan(8, 5, 0.0, None),),
+}
+_GRIDS = {"learnt": 5, "classic": 14}
+_DETAIL = StagePlan(192, 5, 0.35, 0.2, concave=True, pool_width=0.42)
+KINDS = tuple(_STAGES)
+# The default C, times the summed variance of the inputs.
+_PENALTY = 4.0
+_DUALITY_GAP = 0.05
+_SAMPLES_FOR_STATISTICS = 1000
+# On fewer images, the two branches' mistakes are too few to compare.
+_LEAST_IMAGES, _MOST_IMAGES = 2000, 6000
+_LEAST_GAIN = 0.4
 
 
-class SpikeNetFrontEnd(FrontEnd):
-    """From images to one spike a neuron: an ON and OFF retina, then stages of convolutional maps and pools.
+class SpikeNetFrontEnd(TransformerMixin, BaseEstimator):
+    """From images to one spike per neuron: an ON and OFF retina, then stages of convolutional maps and pools.
 
     Images are samples × height × width, with a last axis of 3 for colour, or a list of any sizes. All are brought to
     the retina's size and colours. Each image's darkest and brightest values set its scale, so uniform brightness
@@ -66,7 +74,7 @@ class SpikeNetFrontEnd(FrontEnd):
     grid : int or None
         The side of the last stage's pool.
     detail_maps : int or None
-        Learnt maps that hear the retina beside the stages, and reach the proximity neurons through a finer pool. By
+        Learnt maps on the retina, beside the stages, that reach the proximity neurons through a finer pool. By
         default half as many as the last stage has, or none if there is only one stage.
     detail_gain : float or None
         Multiplies the levels of that pool. By default 1 or, with labels for at least 2,000 images, down to 0.4 if these
@@ -135,13 +143,14 @@ class SpikeNetFrontEnd(FrontEnd):
     def transform(self, X: ArrayLike) -> Floats:
         """The levels over σ: what the last layer's spikes carry under the latency code."""
         levels = self.levels(X)
-        return readout.fractions(levels, self.stack_.precision.sigma)
+        return fractions(levels, self.stack_.precision.sigma)
 
     def encode(self, X: Any) -> Bins:
+        """The time bins of the last layer's spikes."""
         levels = self.levels(X)
         if not self.stack_.precision.rounded:
             raise ValueError("With sigma=inf there are no time bins.")
-        return bins_of(levels, self.stack_.precision.sigma)
+        return bins_of(levels, self.stack_.precision.sigma).astype(np.int32)
 
     @property
     def filters_(self) -> dict[str, NDArray[np.int8]]:
@@ -149,61 +158,20 @@ class SpikeNetFrontEnd(FrontEnd):
         return {link.maps: link.stage.maps.filters for link in self.stack_.links}
 
     def default_parts(self) -> tuple[SpikeCode, PrototypeClassifier]:
+        """The code and the learner of a model that names none. Behind a front end, C="auto" is `default_penalty`."""
         code = RankOrderCode if self.kind == "classic" else LatencyCode
-        return code(tau=1, window=self._sigma()), HebbianClassifier(readout.SCALED_PRICE, tol=readout.DUALITY_GAP)
+        return code(tau=1, window=self._sigma()), HebbianClassifier("auto", tol=_DUALITY_GAP)
 
-    def fit_network(
-        self,
-        model: SpikingClassifier,
-        code: SpikeCode,
-        learner: Any,
-        X: Any,
-        y: ArrayLike,
-        race_steps: float,
-        **options: Any,
-    ) -> tuple[Race, Floats | None]:
-        readout.check_supported(model, code)
-        sigma, images = count_bins(code.tau, code.window), as_images(X)
+    def fit_at(self, X: ArrayLike, y: ArrayLike, sigma: int, quantised: bool) -> Self:
+        """`fit` for a classifier whose code has σ bins. Without `quantised`, only the learning is spared rounding."""
         if self.sigma not in (None, sigma):
             raise ValueError(f"The front end has sigma={self.sigma!r} and the code {sigma} bins. Leave sigma at None.")
-        y = _labels(y, images)
-        check_several_classes(y)
-        self._grow(images, y, Precision(sigma, model.train_on == "quantised"))
-        levels = output_levels(self.stack_, images, self.progress)
+        images = as_images(X)
+        labels = _labels(y, images)
+        check_several_classes(labels)
+        self._grow(images, labels, Precision(sigma, quantised))
         self.stack_: Stack = replace(self.stack_, precision=Precision(sigma))
-        readout.fit_code(code, levels, sigma)
-        return readout.trained_race(model, code, learner, levels, y, race_steps, self.progress, **options)
-
-    def training_values(self, model: SpikingClassifier, X: Any) -> Floats:
-        stack = replace(self.stack_, precision=Precision(model.code_.sigma_, model.train_on == "quantised"))
-        return readout.carried(model.code_, output_levels(stack, as_images(X), self.progress))
-
-    def lead_ms(self, model: SpikingClassifier) -> float:
-        return self.stack_.lead_steps * model.code_.tau_ms_
-
-    def predict_with(self, model: SpikingClassifier, X: Any) -> NDArray[Any]:
-        """The front end always in closed form, and the decision on the model's engine."""
-        readout.check_supported(model, model.code_)
-        levels, sigma = self.levels(X), model.code_.sigma_
-        labels = []
-        with progress_bar("Decisions", " images", self.progress, len(levels)) as bar:
-            for rows in chunks_of_trials(model.engine, model.code_, [model.race_], levels):
-                labels.append(model.simulate_spikes(bins_of(levels[rows], sigma), potentials=False).labels)
-                bar.update(len(labels[-1]))
-        return np.concatenate(labels)
-
-    def simulate_with(self, model: SpikingClassifier, X: Any, potentials: bool | None) -> VisionSimulation:
-        """Every layer on the model's engine."""
-        readout.check_supported(model, model.code_)
-        images, run = as_images(X), engines.run_brian if model.engine == "brian2" else engines.run_analytic
-        recorded = len(images) <= TRIALS_IN_A_RASTER if potentials is None else bool(potentials)
-        wave, outcome = run(model, self.stack_, images, recorded)
-        labels, bins = model.learner_.prototype_labels_, wave["input"].astype(np.int32)
-        return VisionSimulation(model.code_, model.race_, model.readout, labels, bins, outcome, self.stack_, wave)
-
-    def build_network_with(self, model: SpikingClassifier, X: Any) -> Network:
-        readout.check_supported(model, model.code_)
-        return engines.built_circuit(model, self.stack_, as_images(X), code_object_class(work=0)).network
+        return self
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -219,16 +187,16 @@ class SpikeNetFrontEnd(FrontEnd):
         return sigma
 
     def _grow(self, images: Images, y: Any, precision: Precision) -> Self:
-        plan, rng = planned(self, images.shape[1:]), random_generator(self.random_state)
+        plan, rng = _planned(self, images.shape[1:]), random_generator(self.random_state)
         gain = 1.0 if self.detail_gain is None else check_positive("detail_gain", self.detail_gain)
         check_flag("progress", self.progress)
         if gain != 1 and not plan.details:
             raise ValueError(f"detail_gain={gain:g} would have no effect without detail maps. Set detail_maps.")
         stack = grown_stack(images, plan, precision, rng)
         if self.detail_gain is None and y is not None and type_of_target(y) in ("binary", "multiclass"):
-            gain = balance.detail_gain(stack, images, _labels(y, images), rng, self.progress)
+            gain = _detail_gain(stack, images, _labels(y, images), rng, self.progress)
         self.stack_, self.detail_gain_, self.image_shape_ = (
-            balance.with_detail_gain(stack, gain),
+            _with_detail_gain(stack, gain),
             gain,
             images.shape[1:],
         )
@@ -240,3 +208,98 @@ def _labels(y: Any, images: Images) -> NDArray[Any]:
     check_consistent_length(images, labels)
     check_classification_targets(labels)
     return labels
+
+
+def _planned(front_end: SpikeNetFrontEnd, image_shape: tuple[int, ...]) -> Plan:
+    check_choice("kind", front_end.kind, KINDS)
+    share = front_end.active_share
+    if check_positive("active_share", share) > 1:
+        raise ValueError(f"active_share is a fraction of at most 1, got {share!r}.")
+    stages = _stages(front_end)
+    grid = _GRIDS[front_end.kind] if front_end.grid is None else check_count("grid", front_end.grid)
+    stages[-1] = stages[-1]._replace(grid=grid)
+    count = stages[-1].n_maps * _DETAIL.n_maps // _STAGES["learnt"][-1].n_maps if len(stages) > 1 else 0
+    if front_end.detail_maps is not None:
+        count = check_count("detail_maps", front_end.detail_maps, least=0)
+    details = [_DETAIL._replace(n_maps=count, grid=2 * grid - 1)] if count else []
+    return Plan(_retina_shape(image_shape, front_end.resolution), float(share), stages, details)
+
+
+def _stages(front_end: SpikeNetFrontEnd) -> list[StagePlan]:
+    defaults, n_maps = _STAGES[front_end.kind], front_end.n_maps
+    count = len(defaults) if n_maps is None else np.size(n_maps)
+    if count == 0 or (front_end.kind == "classic" and count > 1):
+        raise ValueError(f"n_maps must name one stage, or for a learnt front end several, got {n_maps!r}.")
+    plans = [defaults[min(depth, len(defaults) - 1)] for depth in range(count)]
+    checks: dict[str, Any] = {"n_maps": check_count, "field_size": check_count, "inhibition": _inhibition}
+    for name, check in checks.items():
+        if (value := getattr(front_end, name)) is None:
+            continue
+        values = list(value) if np.ndim(value) else [value] * count
+        if len(values) != count:
+            raise ValueError(f"{name} needs one value, or one for each of the {count} stages, got {value!r}.")
+        plans = [plan._replace(**{name: check(name, each)}) for plan, each in zip(plans, values, strict=True)]
+    return plans
+
+
+def _retina_shape(image_shape: tuple[int, ...], resolution: int | None) -> tuple[int, ...]:
+    height, width, channels = image_shape
+    if resolution is None:
+        side = min(max(sqrt(height * width), _LEAST_RESOLUTION), _MOST_RESOLUTION)
+    else:
+        side = check_count("resolution", resolution)
+    return (*grid_shape(height, width, side), channels)
+
+
+def _inhibition(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, got {value!r}.")
+    return float(value)
+
+
+def _detail_gain(stack: Stack, images: Images, y: NDArray[Any], rng: np.random.Generator, progress: bool) -> float:
+    """The stages' cross-validated mistakes over those of `detail`, squared, and kept from 0.4 to 1.
+
+    Texture needs the fine branch, and shape alone is better without.
+    """
+    rows = rng.permutation(len(images))[:_MOST_IMAGES]
+    if (
+        stack.detail is None
+        or len(rows) < _LEAST_IMAGES
+        or any(len(set(half)) < 2 for half in np.array_split(y[rows], 2))
+    ):
+        return 1.0
+    branches = np.hsplit(output_levels(stack, images[rows], progress), [prod(stack.detail.pool_shape)])
+    fine, deep = (_mistakes(levels, y[rows]) + 1 for levels in branches)
+    return min(max((deep / fine) ** 2, _LEAST_GAIN), 1.0)
+
+
+def _with_detail_gain(stack: Stack, gain: float) -> Stack:
+    """The thresholds of the fine branch's pool are raised, so that its levels are `gain` times what they were."""
+    if stack.detail is None:
+        return stack
+    pool = stack.detail.pool
+    raised = replace(pool, firing=replace(pool.firing, full=pool.firing.full / gain**2))
+    return replace(stack, detail=replace(stack.detail, pool=raised))
+
+
+def _mistakes(levels: NDArray[Any], y: NDArray[Any]) -> int:
+    halves = list(zip(np.array_split(levels, 2), np.array_split(y, 2), strict=True))
+    learner = HebbianClassifier(default_penalty(spread(levels).astype(np.float64)), tol=_DUALITY_GAP)
+    pairs = zip(halves, halves[::-1], strict=True)
+    return sum(int(np.sum(learner.fit(*shown).predict(held) != labels)) for shown, (held, labels) in pairs)
+
+
+def default_penalty(values: Floats) -> float:
+    """A C that suits these inputs, whatever their number and scale."""
+    return _PENALTY / (float(values.var(axis=0).sum()) or 1.0)
+
+
+def spread(levels: NDArray[Any]) -> NDArray[Any]:
+    """Evenly spaced rows, enough for a mean or a variance."""
+    return levels[:: -(-len(levels) // _SAMPLES_FOR_STATISTICS)]
+
+
+def fractions(levels: NDArray[Any], sigma: int) -> Floats:
+    check_memory(levels.size, f"Holding {levels.shape[0]:,} × {levels.shape[1]:,} values (levels are smaller)")
+    return np.divide(levels, sigma, dtype=np.float64)

@@ -1,5 +1,7 @@
 """A new code or learner needs its class and one registration, and then works by name everywhere."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from classifier.prototypes import Prototypes
 from experiments import load_dataset, plot_measure, sweep
 from experiments.models import CODES, LEARNERS, Learner
 from spiking import LatencyCode, SpikingClassifier
+from spiking.io.formats import FIELDS, Fields
+from spiking.io.storage import STORABLE, storable
 
 QUICK = {"sigma": [2, 8], "seeds": 1, "C": 1, "engine": "analytic", "n_jobs": 1, "progress": False}
 NEW = {"code": "low", "learner": "centres"}
@@ -62,12 +66,16 @@ def test_the_commands_know_them(parts, run, tmp_path, monkeypatch):
     assert run("sweep", "iris", *FLAGS, "--seeds", "1", "--jobs", "1") == run("raster", "iris", *FLAGS) == 0
     assert (tmp_path / "raster.png").exists() and (tmp_path / "results" / "raster.png").exists()
     assert pd.read_csv(tmp_path / "results" / "results.csv")["error"].max() < 0.4
-    # A model file holds no code, so it takes a new class only once the file format declares it.
+    # A model file holds no code, so it takes a new class only once that is declared.
     assert "cannot be saved" in run("train", "iris", *FLAGS, "--out", "model.npz")
-    trained = []
-    monkeypatch.setattr(SpikingClassifier, "save", lambda model, *_: trained.append(model))
-    assert run("train", "iris", *FLAGS, "--out", "model.npz") == 0
-    assert (type(trained[0].code_), type(trained[0].learner_)) == parts
+    with patch.dict(FIELDS), patch.dict(STORABLE):
+        storable(parts[0])
+        storable(parts[1], Fields("quantile", "n_features_in_ classes_ prototypes_"))
+        assert run("train", "iris", *FLAGS, "--out", "model.npz") == 0
+        loaded = spiking.load("model.npz")
+    assert (type(loaded.code_), type(loaded.learner_)) == parts
+    with pytest.raises(ValueError, match=r"'LowCode'.*registered first"):
+        spiking.load("model.npz")
 
 
 def test_new_settings_of_a_known_class_are_trained_and_saved(run, monkeypatch):

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from brian2 import Network
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 from classifier import ExactClassifier, HebbianClassifier
 from experiments import Dataset, load_dataset, plot_heat_map, summarise, sweep
-from experiments.sweeps import trials
 from experiments.sweeps.calibration import Calibration
 from spiking import LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassifier
 
@@ -164,8 +164,8 @@ def test_a_front_end_is_an_axis_beside_plain_pixels(digits):
 
 @pytest.mark.parametrize("C", [1, np.inf])
 def test_values_of_tau_that_share_a_brian2_run_give_what_each_gives_alone(C, monkeypatch):
-    runs, run_races = [], trials.run_races
-    monkeypatch.setattr(trials, "run_races", lambda *arguments: runs.append(1) or run_races(*arguments))
+    runs, run = [], Network.run
+    monkeypatch.setattr(Network, "run", lambda *arguments, **options: runs.append(1) or run(*arguments, **options))
     settings = QUICK | {"sigma": [1, 3, 7, 50], "seeds": 1, "learner": ["exact", "spikenet"], "C": C}
     shared = sweep("iris", **settings | {"engine": "brian2"})
     assert len(runs) == 1

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,6 +10,7 @@ from scipy.integrate import solve_ivp
 
 from classifier import HebbianClassifier
 from spiking import LatencyCode, Noise, PoissonRateCode, RankOrderCode, SpikingClassifier
+from spiking.inference import ENGINES
 
 
 def test_the_rate_code_spends_the_latency_codes_spikes_on_poisson_counts(digits):
@@ -87,8 +90,8 @@ def test_integrate_and_fire_neurons_cross_when_an_ode_solver_says(wine):
 def test_no_other_threshold_serves_integrate_and_fire_neurons_better(Code, least, wine):
     X, y = wine
     model = SpikingClassifier(Code(), decision="lif").fit(X, y)
-    accuracy, model.lif_threshold_ = model.score(X, y), 1e9
-    potentials = model.simulate(X, potentials=True).potentials
+    accuracy, unstopped = model.score(X, y), replace(model.spec_, early_threshold=1e9)
+    potentials = ENGINES["brian2"].run([unstopped], model.stage_.spikes(X), record=True)[0].potentials
     for threshold in np.linspace(0, potentials.max(), 200):
         above = potentials.max(axis=2) > threshold
         winners = potentials[np.arange(len(X)), above.argmax(axis=1)].argmax(axis=1)

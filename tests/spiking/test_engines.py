@@ -13,7 +13,7 @@ from spiking import LatencyCode, RankOrderCode, SpikeNetFrontEnd, SpikingClassif
 from spiking.brian import runtime as brian_runtime
 from spiking.brian.circuit import Circuit
 from spiking.brian.plasticity import PlasticCircuit
-from spiking.network import engine as engines
+from spiking.inference import ENGINES
 
 both = pytest.mark.parametrize("Code", [LatencyCode, RankOrderCode])
 each_engine = pytest.mark.parametrize("engine", ["brian2", "analytic"])
@@ -48,7 +48,7 @@ def test_the_engines_agree_on_every_digit(target, Code, sigma, digits_split):
     assert (np.bincount(simulated.spikes["proximity"].trial) > 1).sum() >= 5
     assert len(X_test) - 2 not in simulated.spikes["input"].trial
     assert model.learner_.weights_.min() < 0
-    assert proximities.max() > model.race_.threshold or Code is RankOrderCode
+    assert proximities.max() > model.spec_.threshold or Code is RankOrderCode
 
 
 @pytest.mark.parametrize("readout", ["ideal", "tau"])
@@ -83,7 +83,7 @@ def test_weights_of_zero_still_give_one_winner(engine):
 def test_chunks_change_nothing(engine, wine, monkeypatch):
     model = SpikingClassifier(engine=engine).fit(*wine)
     whole = model.simulate(wine[0], potentials=True)
-    monkeypatch.setattr(engines, "_NEURON_TRIALS_PER_CHUNK", dict.fromkeys(engines.ENGINES, 1000))
+    monkeypatch.setattr(ENGINES[engine], "numbers_per_batch", 1000)
     chunked = model.simulate(wine[0], potentials=True)
     assert_same_spikes(whole, chunked)
     np.testing.assert_allclose(whole.potentials, chunked.potentials, atol=1e-12)
@@ -176,7 +176,7 @@ def test_steps_that_would_wrap_round_in_32_bits_are_refused():
     bars, front_end = np.array([np.eye(8), np.eye(8)[::-1]]), SpikeNetFrontEnd("classic", grid=2)
     seeing = SpikingClassifier(code, learner, front_end).fit(bars, [0, 1])
     fine = SpikingClassifier(LatencyCode(1, 1), learner, race_time=1e5, dt=2e-5).fit([[0, 9], [9, 0]], [0, 1])
-    learning = PlasticCircuit(model.code_, np.ones((2, 2), dtype=bool), np.zeros(2), NumpyCodeObject)
+    learning = PlasticCircuit(model.spec_, np.ones((2, 2), dtype=bool), np.zeros(2), NumpyCodeObject)
     for build in (
         lambda: model.build_network(X[:11_000]),
         lambda: seeing.build_network(np.tile(bars, (3000, 1, 1))),
@@ -192,7 +192,7 @@ def test_many_small_runs_leave_no_networks_behind(monkeypatch):
     model = SpikingClassifier().fit([[0, 9], [9, 0]], ["a", "b"])
     for _ in range(4):
         assert model.predict([[7, 1]]).tolist() == ["b"]
-    assert sum(type(thing) is Circuit for thing in gc.get_objects()) <= 1
+    assert sum(issubclass(type(thing), Circuit) for thing in gc.get_objects()) <= 1
     assert gc.get_freeze_count() < 1000
 
 

@@ -155,8 +155,8 @@ def test_one_bit_makes_no_synapse_of_a_solvers_rounding_error(digits):
     model = SpikingClassifier(learner=ExactClassifier(), noise=Noise(weight_bits=1)).fit(X, y)
     sizes = np.abs(model.learner_.weights_)
     assert ((sizes > 0) & (sizes < 1e-12)).any()
-    assert not model.race_.prototypes.weights[sizes < 1e-12].any()
-    assert model.race_.prototypes.weights[sizes > 1e-6].all()
+    assert not model.spec_.prototypes.weights[sizes < 1e-12].any()
+    assert model.spec_.prototypes.weights[sizes > 1e-6].all()
 
 
 @pytest.mark.parametrize(
@@ -232,7 +232,7 @@ def test_noise_acts_in_the_phase_that_is_asked_for(noise, on_objects, wine):
     )
 
     def same_weights(one, other):
-        return np.array_equal(one.race_.prototypes.weights, other.race_.prototypes.weights)
+        return np.array_equal(one.spec_.prototypes.weights, other.spec_.prototypes.weights)
 
     def times(model, **changes):
         return model.set_params(**changes).simulate(X).decision_times_ms
@@ -292,8 +292,7 @@ def test_synapses_learn_from_jittered_ranks_what_arrays_learn(wine):
         ({"decision": "lif", "race_time": 3}, "race_time"),
         ({"decision": "lif", "engine": "analytic"}, "no closed form"),
         ({"dale": "no"}, "dale"),
-        ({"front_end": "any", "noise": Noise(jitter=1, during="training")}, "layers are ideal"),
-        ({"front_end": "any", "dale": True}, "layers are ideal"),
+        ({"noise": Noise(leak_time=5), "equations": "dv/dt = drive : 1"}, "replace the membrane"),
     ],
     ids=str,
 )

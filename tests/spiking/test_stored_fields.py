@@ -15,7 +15,7 @@ import spiking
 from classifier import HebbianClassifier
 from spiking import Noise, SpikingClassifier, load, save
 from spiking.io.formats import ADDED_IN_FORMAT_2, FIELDS, FORMAT, from_format_1
-from spiking.io.storage import Unpacker, storable_classes
+from spiking.io.storage import STORABLE, Unpacker
 
 FORMAT_1 = Path(__file__).parents[1] / "formats" / "1"
 
@@ -37,8 +37,8 @@ def whole_files(models, tmp_path_factory):
 def test_every_public_estimator_is_declared_with_its_parameters():
     public = [getattr(package, name) for package in (classifier, spiking) for name in package.__all__]
     estimators = [kind for kind in public if isinstance(kind, type) and issubclass(kind, BaseEstimator)]
-    assert {kind.__name__ for kind in estimators if not isabstract(kind)} <= FIELDS.keys() == storable_classes().keys()
-    for name, kind in storable_classes().items():
+    assert {kind.__name__ for kind in estimators if not isabstract(kind)} <= FIELDS.keys() == STORABLE.keys()
+    for name, kind in STORABLE.items():
         declared, real = set(FIELDS[name].parameters.split()), signature(kind).parameters.keys()
         assert declared <= real if kind.__module__.startswith("sklearn") else declared == real, name
 

@@ -38,7 +38,7 @@ def test_with_fine_timing_and_unquantised_training_the_network_is_the_classifier
     train, test, y, _ = matrices
     code, learner = LatencyCode(1, 100_000, bounds=(-0.5, 1.5)), SupportObjectClassifier(method=method)
     model = SpikingClassifier(code, learner, engine="analytic", train_on="unquantised").fit(train, y)
-    found = model.race_.prototypes.proximities(model.code_.transform(model.learner_.potentials(test)))
+    found = model.spec_.prototypes.proximities(model.code_.transform(model.learner_.potentials(test)))
     np.testing.assert_allclose(found, learner.fit(train, y).proximities(test), atol=1e-3)
 
 

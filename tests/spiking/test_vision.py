@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from classifier import ExactClassifier, HebbianClassifier, SpikeNetClassifier, TooLargeError
 from spiking import (
     LatencyCode,
-    Noise,
     PoissonRateCode,
     RankOrderCode,
     SpikeNetFrontEnd,
@@ -21,8 +20,7 @@ from spiking import (
     plot_rebuilt,
     plot_spike_wave,
 )
-from spiking.vision import balance
-from spiking.vision import layers as streaming
+from spiking.vision import layers, spikenet
 from spiking.vision.growth import competitive_learning
 from spiking.vision.pictures import rebuilt
 from spiking.vision.pixels import as_images, resized
@@ -79,7 +77,7 @@ def test_the_learner_solves_the_stated_problem_on_what_the_spikes_carry(images, 
     np.testing.assert_allclose(learner.weights_, exact.weights_, atol=2e-3)
     np.testing.assert_allclose(learner.dual_coef_.T @ values, exact.weights_, atol=2e-2)
     assert learner.history_["criterion"][-1] == pytest.approx(exact.criterion_, rel=1e-2)
-    assert model.race_.threshold == pytest.approx(learner.proximities(values).max())
+    assert model.spec_.threshold == pytest.approx(learner.proximities(values).max())
 
 
 def test_learning_in_the_network_gives_the_same_weights(images):
@@ -115,7 +113,8 @@ def test_the_retina_stops_after_the_bin_that_fills_its_quota(images):
         SpikingClassifier(front_end=classic(active_share=share), engine="analytic")
         .fit(X, y)
         .simulate(X)
-        .layer_bins["retina"]
+        .inputs.upstream["retina"]
+        .bins
         for share in (1, 0.1)
     )
     for all_bins, bins in zip(whole, cut, strict=True):
@@ -128,7 +127,7 @@ def test_the_pixels_type_scale_and_company_do_not_matter(model, images, monkeypa
     expected = front_end.levels(X)
     for same in ((16 * X).astype(np.uint8), 1e-9 * X, 1e6 * X - 3, X[..., None], list(X), np.stack([X] * 3, axis=3)):
         np.testing.assert_array_equal(front_end.levels(same), expected)
-    monkeypatch.setattr(streaming, "_NEURONS_AT_ONCE", 1)
+    monkeypatch.setattr(layers, "_NEURONS_AT_ONCE", 1)
     with threadpool_limits(2):
         np.testing.assert_array_equal(front_end.levels(X), expected)
 
@@ -191,9 +190,6 @@ def test_a_saved_model_is_the_same_and_holds_no_samples(model, images, tmp_path)
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
-        ({"noise": Noise(jitter=1)}, "ideal"),
-        ({"noise": Noise(spike_loss=0.1, during="training")}, "ideal"),
-        ({"dale": True}, "ideal"),
         ({"code": PoissonRateCode()}, "PoissonRateCode"),
         ({"code": LatencyCode(n_earliest=5)}, "active_share"),
         ({"code": LatencyCode(bounds=(0, np.ones(3)))}, "bounds"),
@@ -217,13 +213,6 @@ def test_settings_that_cannot_be_honoured_are_refused(images, parts, message):
 def test_a_stack_too_large_for_memory_is_refused(images, settings):
     with pytest.raises(TooLargeError):
         small(**settings).fit(images[0])
-
-
-@pytest.mark.parametrize("method", ["predict", "simulate", "build_network"])
-def test_noise_set_after_fit_is_refused(images, method):
-    model = SpikingClassifier(front_end=classic()).fit(images[0][:20], images[2][:20])
-    with pytest.raises(ValueError, match="ideal"):
-        getattr(model.set_params(noise=Noise(jitter=1)), method)(images[0][:1])
 
 
 @pytest.mark.parametrize(
@@ -274,7 +263,7 @@ def test_the_plots_show_every_spike_and_prototype(model, images):
 def test_the_fine_branch_is_turned_down_only_if_it_makes_more_mistakes(digits, monkeypatch):
     X, y = digits[0][:600].reshape(-1, 8, 8), digits[1][:600]
     assert small(detail_maps=1).fit(X, y).detail_gain_ == 1
-    monkeypatch.setattr(balance, "LEAST_IMAGES", 600)
+    monkeypatch.setattr(spikenet, "_LEAST_IMAGES", 600)
     assert small(n_maps=(2, 2), detail_maps=12).fit(X, y).detail_gain_ == 1
     settings = {"n_maps": (8, 32), "grid": 2, "detail_maps": 1, "sigma": np.inf}
     weak, whole = small(**settings).fit(X, y), small(**settings, detail_gain=1).fit(X, y)

@@ -80,7 +80,7 @@ def test_the_users_network_decides_and_has_the_synapses_that_are_counted(picture
     spiking = [group for group in network.objects if isinstance(group, Synapses) and not group.summed_updaters]
     events = sum(monitors[group.source.name].count[:][group.i[:]].sum() for group in spiking)
     assert events == expected.synaptic_events.sum()
-    assert set(fan_outs(model.front_end_.stack_, 10)) == set(expected.layer_bins)
+    assert set(fan_outs(model.front_end_.stack_)) == {*expected.inputs.upstream, "input"}
 
 
 @given(st.integers(0, 99), st.integers(1, 5), st.sampled_from([3, 100_000]))

@@ -1,0 +1,90 @@
+"""Labels and class scores for any number of samples, in memory that does not grow with their spikes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+
+from classifier.arrays import Floats
+from classifier.prototypes import NEVER_WINS
+from spiking.batches import in_threads, progress_bar
+from spiking.brian.engine import BrianEngine
+from spiking.network.closed_form import AnalyticEngine, final_potentials
+from spiking.network.engine import Engine
+from spiking.network.spec import NetworkSpec
+from spiking.network.spikes import InputSpikes, trial_seeds
+from spiking.stages import InputStage
+
+ENGINES: dict[str, Engine] = {"brian2": BrianEngine(), "analytic": AnalyticEngine()}
+_NOISY_INPUTS_AT_ONCE = 2**23
+_LEAST_LEAD = 1e-6
+
+
+def labels(spec: NetworkSpec, stage: InputStage, X: Any, engine: str) -> NDArray[Any]:
+    """What the network decides."""
+    chosen = ENGINES[engine]
+    return _in_batches(lambda spikes: chosen.run([spec], spikes)[0].labels, spec, stage, X, chosen)
+
+
+def class_scores(spec: NetworkSpec, stage: InputStage, X: Any, engine: str) -> Floats:
+    """Each class's highest potential, as far as the read-out tells them apart. The largest is the class that wins."""
+    chosen, count = ENGINES[engine if spec.without_closed_form else "analytic"], len(spec.classes)
+
+    def scores_of(spikes: InputSpikes) -> Floats:
+        if spec.is_ideal:
+            return _as_read_out(spec, spec.prototypes.by_class(spec.carried(spikes.bins), count))
+        (trials,) = chosen.run([spec], spikes, record=chosen.simulates)
+        if chosen.simulates:
+            potentials = np.array([trials.potentials_until_inhibition(trial)[1][-1] for trial in range(len(trials))])
+        else:
+            potentials = final_potentials(spec, trials.fired or spec.fire(spikes.bins))
+        potentials[:, ~spec.alive] = NEVER_WINS
+        scores = _as_read_out(spec, spec.prototypes.best_of_each_class(potentials, count))
+        # Of several neurons that reach the threshold within one step, the first wins.
+        winners = spec.prototypes.classes[trials.winners]
+        late = np.flatnonzero(scores.argmax(axis=1) != winners)
+        scores[late, winners[late]] = scores[late].max(axis=1) + _LEAST_LEAD * spec.ramp.threshold
+        scores[trials.undecided] = 0
+        return scores
+
+    return _in_batches(scores_of, spec, stage, X, chosen)
+
+
+def _as_read_out(spec: NetworkSpec, scores: Floats) -> Floats:
+    """A read-out that is limited to τ knows only the bin in which each racing neuron would fire."""
+    if spec.readout != "tau" or not spec.neuron.races:
+        return scores
+    level, slope = spec.firing_level, spec.ramp.slope
+    return level - slope * np.floor(np.maximum(level - scores, 0) / slope)
+
+
+def _in_batches(
+    answer: Callable[[InputSpikes], NDArray[Any]], spec: NetworkSpec, stage: InputStage, X: Any, engine: Engine
+) -> NDArray[Any]:
+    inputs, seen = stage.inputs(X), Counter[bytes]()
+    batches = engine.batches([spec], inputs)
+    if not spec.is_ideal:
+        # A trial's random spikes depend on how many like it came before, so they are drawn in order.
+        bins = stage.bins(inputs)
+        batches = list(gen_batches(bins.shape[0], max(1, _NOISY_INPUTS_AT_ONCE * bins.shape[0] // max(1, bins.size))))
+
+    def answered(rows: slice) -> NDArray[Any]:
+        if spec.is_ideal:
+            return answer(InputSpikes(stage.bins(inputs[rows])))
+        return answer(InputSpikes(bins[rows], seeds=trial_seeds(bins[rows], spec.seed, 0, seen=seen)))
+
+    if len(batches) == 1:
+        return answered(batches[0])
+    threaded, parts = spec.is_ideal and not engine.simulates, []
+    bar = progress_bar("Decisions", " samples", stage.progress, inputs.shape[0])
+    with bar, in_threads(answered, batches) if threaded else nullcontext(map(answered, batches)) as answers:
+        for part in answers:
+            parts.append(part)
+            bar.update(len(part))
+    return np.concatenate(parts)

@@ -1,1 +1,0 @@
-"""The network with noise, with the controls, or with neurons of the user's own."""
