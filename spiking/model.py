@@ -332,7 +332,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         code = _own_copy("code", self.code, SpikeCode, defaults[0])
         kind = SupportObjectClassifier if isinstance(self.learner, SupportObjectClassifier) else PrototypeClassifier
         learner = _own_copy("learner", self.learner, kind, defaults[1])
-        settings.check(code, learner)
+        settings.check(code, learner, self.preprocessing)
         stage = _stage(code, learner, front_end, self.preprocessing)
         if type(stage) is InputStage and self.preprocessing is None:
             if isinstance(X, SpikeTimes):  # the check would take that mark off
@@ -372,8 +372,6 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _stage(code: SpikeCode, learner: Any, front_end: SpikeNetFrontEnd | None, preprocessing: Any) -> InputStage:
-    if not (preprocessing is None or hasattr(preprocessing, "fit_transform")):
-        raise ValueError(f"preprocessing must be a transformer, got {preprocessing!r}.")
     if not isinstance(learner, SupportObjectClassifier):
         return ImageStage(code, preprocessing, front_end=front_end) if front_end else InputStage(code, preprocessing)
     if front_end is not None:

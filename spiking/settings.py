@@ -69,7 +69,7 @@ class Settings:
             raise TooLargeError(f"race_time is {bins:,.0f} steps of tau; the limit is {MOST_BINS:,}.")
         return bins
 
-    def check(self, code: SpikeCode, learner: Any) -> None:
+    def check(self, code: SpikeCode, learner: Any, preprocessing: Any = None) -> None:
         """Refuse, before any training, what cannot be trained or run."""
         testing, training = self._unfitted("testing"), self._unfitted("training")
         ENGINES[self.engine].check(testing)
@@ -80,6 +80,8 @@ class Settings:
                 "train_on='unquantised' trains without spikes, so neither their noise nor a leak could act in "
                 "training. Use train_on='quantised', or Noise(during='testing') with decision='race'."
             )
+        if not (preprocessing is None or hasattr(preprocessing, "fit_transform")):
+            raise ValueError(f"preprocessing must be a transformer, got {preprocessing!r}.")
         on_objects = isinstance(learner, SupportObjectClassifier)
         if on_objects:
             learner.check_settings(relearnt=not self.keeps_potentials(code))

@@ -364,7 +364,8 @@ def _check_networks(
             continue
         model = recipe.network(samples, taus[recipe.window_ms][0], None)
         try:
-            model.settings.check(code := clone(model.code), None)
+            code = clone(model.code)
+            model.settings.check(code, None, model.preprocessing)
             if model.front_end is None and model.preprocessing is None:
                 code.fit(samples.split.X_train[:2])
             reasons |= dict.fromkeys(keys, "")

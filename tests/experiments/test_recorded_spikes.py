@@ -170,6 +170,20 @@ def test_the_values_of_a_data_set_are_limited_under_a_code_of_ones_own(preproces
     assert_alike(model, [np.array(X) if plain else X for X in values])
 
 
+@pytest.mark.parametrize("form", ["trains", "times", "plain"])
+def test_support_objects_measure_their_distances_on_rounded_times(form):
+    code, steps = LatencyCode(25, 100, recorded=form == "plain"), FirstSpikes(WINDOW)
+    model = SpikingClassifier(code, SupportObjectClassifier("euclidean"), engine="analytic")
+    recordings = twins(4) if form == "trains" else [steps.fit_transform(times) for times in twins(4)]
+    model.set_params(preprocessing=steps if form == "trains" else None)
+    seen = []
+    for train, test in (recordings, recordings[::-1]):
+        train, test = (np.array(X) if form == "plain" else X for X in (train, test))
+        seen.append((model.fit(train, np.arange(24) % 2).spec_.weights, model.simulate(test).input_bins))
+    np.testing.assert_equal(*seen)
+    assert len(np.unique(seen[0][1])) > 2
+
+
 def test_a_code_in_a_pipeline_knows_recorded_times_but_not_what_is_computed_from_them():
     one, other = twins(1)
     steps = make_pipeline(FirstSpikes(WINDOW), LatencyCode(100, 100, receptive_fields=4)).fit(one)
@@ -194,7 +208,7 @@ def test_a_late_spike_fires_in_the_last_bin_and_only_no_spike_is_silent():
     [
         (SpikingClassifier(LatencyCode(100, 400), preprocessing=FirstSpikes(WINDOW)), "more finely than τ"),
         (SpikingClassifier(LatencyCode(recorded=True)), "from 0 to 1"),
-        (SpikingClassifier(LatencyCode(recorded=True), SupportObjectClassifier("euclidean")), "Round them first"),
+        (SpikingClassifier(LatencyCode(recorded=True), SupportObjectClassifier()), "holds no recorded times"),
         (
             SpikingClassifier(LatencyCode(recorded=True), preprocessing=StandardScaler(), train_on="unquantised"),
             "exact",

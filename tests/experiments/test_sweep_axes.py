@@ -62,7 +62,7 @@ def test_values_that_clash_are_cells_with_a_reason():
     results = sweep("iris", sigma=4, seeds=1, readout=["ideal", "tau"], readout_precision=[0, 1], **QUICK)
     (failed,) = results[~results["fitted"]].itertuples()
     assert (failed.readout, failed.readout_precision) == ("tau", 1)
-    assert "goes with neither" in failed.reason
+    assert "does not go with readout_precision" in failed.reason
 
 
 def test_a_heat_map_holds_the_means_even_of_a_table_read_back(noisy, tmp_path):
