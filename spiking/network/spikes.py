@@ -33,7 +33,7 @@ class UpstreamLayer(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class InputSpikes:
-    """What an input stage hands to an engine, one trial a row."""
+    """What an input stage hands to an engine, one trial per row."""
 
     bins: Bins
     opens: int = 0  # the bins from the start of a trial to the input layer's window

@@ -1,1 +1,1 @@
-"""The SpikeNet front end: from pixels to the spikes that the proximity neurons hear."""
+"""The SpikeNet front end: from pixels to the spikes that drive the proximity neurons."""

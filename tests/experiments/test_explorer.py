@@ -1,3 +1,5 @@
+from sklearn.preprocessing import StandardScaler
+
 from classifier import HebbianClassifier
 from experiments import TauExplorer, load_dataset
 from spiking import LatencyCode, SpikingClassifier
@@ -20,3 +22,13 @@ def test_a_tau_that_cannot_be_learnt_shows_its_reason_and_no_stale_picture():
     controls.children[0].value = 16.0
     assert "hard margin" in message.value
     assert not bytes(image.value)
+
+
+def test_the_bounds_of_the_raw_values_are_not_given_to_a_code_behind_preprocessing():
+    digits, model = load_dataset("digits"), SpikingClassifier(engine="analytic", preprocessing=StandardScaler())
+    assert digits.bounds is not None
+    explorer = TauExplorer(digits, model)
+    explorer.draw(4)
+    X, X_test, y, y_test = digits.split(0)
+    wrong = model.set_params(code=LatencyCode(4, 16)).fit(X, y).predict(X_test) != y_test
+    assert explorer.errors[4.0] == wrong.mean()

@@ -155,13 +155,14 @@ def test_integrate_and_fire_neurons_get_a_new_threshold_with_each_batch(bounds, 
 
 def test_a_limited_readout_waits_for_the_end_of_the_bin_of_the_first_integrate_and_fire_spike(digits):
     X, y = digits[0][:100], digits[1][:100]
-    model = SpikingClassifier(LatencyCode(2, 16), decision="lif").fit(X, y)
-    exact, limited = model.simulate(X), model.set_params(readout="tau").simulate(X)
+    model = SpikingClassifier(LatencyCode(2, 16), decision="lif", readout="tau").fit(X, y)
+    # At the threshold that training chooses, two neurons hardly ever get there.
+    spec = replace(model.spec_, early_threshold=model.lif_threshold_ / 20)
+    limited, exact = ENGINES["brian2"].run([spec, replace(spec, readout="ideal")], model.stage_.spikes(X))
     np.testing.assert_allclose(limited.decision_times_ms, 2 * np.floor(exact.decision_times_ms / 2) + 2)
     np.testing.assert_array_equal(limited.winners[~limited.tied], exact.winners[~limited.tied])
-    assert limited.tied.any()
-    decided = ~limited.undecided
-    np.testing.assert_array_equal(model.decision_function(X).argmax(axis=1)[decided], limited.labels[decided])
+    assert (limited.winners[limited.tied] <= exact.winners[limited.tied]).all()
+    assert (limited.winners < exact.winners).any()
 
 
 def test_an_engine_needs_only_the_description(wine):

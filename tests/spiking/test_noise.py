@@ -55,8 +55,8 @@ def test_each_synapse_has_its_own_fixed_delay(digits_split):
     ends = at_the_end_of_the_window(model.simulate(np.vstack([np.eye(64), np.eye(64)]) / 2, potentials=True))
     np.testing.assert_array_equal(ends[:64], ends[64:])
     weights = model.learner_.weights_.T
-    wired = np.abs(weights) > 1e-4
-    delays = 8 - 16 * (ends[:64] + model.learner_.biases_)[wired] / weights[wired]
+    connected = np.abs(weights) > 1e-4
+    delays = 8 - 16 * (ends[:64] + model.learner_.biases_)[connected] / weights[connected]
     assert kstest(delays, "uniform", (-np.sqrt(3), 2 * np.sqrt(3))).statistic < 0.07
     assert delays.std() == pytest.approx(1, abs=0.06)
 

@@ -25,7 +25,7 @@ def objective(model, X, y, C):
 
 
 def optimum(X, own, labels, C):
-    """The whole programme of eq. 5, by a second solver. Sample k belongs to prototype own[k]."""
+    """The whole quadratic program of eq. 5, by a second solver. Sample k belongs to prototype own[k]."""
     samples, neurons = len(X), len(labels)
     inputs = np.column_stack([X - X.mean(axis=0), -np.ones(samples)])
     slacks = samples if np.isfinite(C) else 0
@@ -36,14 +36,14 @@ def optimum(X, own, labels, C):
             lead[own[k]], lead[rival] = inputs[k], -inputs[k]
             rows.append(np.append(lead, np.arange(slacks) == k))
     curvature = np.append(np.tile(np.append(np.ones(X.shape[1]), 0), neurons), np.zeros(slacks))
-    price = np.append(np.zeros(len(curvature) - slacks), np.full(slacks, C))
+    penalty = np.append(np.zeros(len(curvature) - slacks), np.full(slacks, C))
     solver = piqp.DenseSolver()
     solver.settings.eps_abs = solver.settings.eps_duality_gap_abs = 1e-11
     solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = 1e-10
-    lowest = np.where(price > 0, 0, -np.inf)
+    lowest = np.where(penalty > 0, 0, -np.inf)
     solver.setup(
         np.asfortranarray(np.diag(curvature)),
-        price,
+        penalty,
         None,
         None,
         np.asfortranarray(rows),
