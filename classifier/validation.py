@@ -84,13 +84,16 @@ def check_vector(name: str, value: Any, length: int, items: str) -> Floats:
     """`length` finite numbers, from as many or from one. `items` says what they stand for."""
     if hasattr(value, "dimensions"):
         raise ValueError(f"{name} must be plain numbers in the units of X, without a Brian2 unit; got {value!r}.")
+    wanted = f"{name} must be one finite number, or one for each of the {length} {items}"
     try:
         vector = np.asarray(value, dtype=np.float64)
-        if vector.shape in {(), (length,)} and np.isfinite(vector).all():
-            return np.full(length, vector)
     except (TypeError, ValueError):
-        pass
-    raise ValueError(f"{name} must be one finite number, or one for each of the {length} {items}, got {value!r}.")
+        raise ValueError(f"{wanted}, got {value!r}.") from None
+    if vector.shape not in {(), (length,)}:
+        raise ValueError(f"{wanted}, got the shape {vector.shape}.")
+    if len(faulty := np.flatnonzero(~np.isfinite(vector))):
+        raise ValueError(f"{wanted}, got {vector.flat[faulty[0]]}{f' at index {faulty[0]}' * vector.ndim}.")
+    return np.full(length, vector)
 
 
 def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:

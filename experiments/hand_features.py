@@ -5,7 +5,6 @@ from __future__ import annotations
 from os import PathLike
 from typing import Any, NamedTuple, Self
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, Rectangle
@@ -18,6 +17,7 @@ from sklearn.utils import Tags
 
 from classifier.validation import all_or_nothing, check_count, check_positive
 from experiments.images import Picture, read_image
+from spiking.plotting.style import SKY_BLUE, VERMILION, YELLOW, axes_or_new
 
 _SHAPE_FEATURES = ("moment_xx", "moment_xy", "orientation_cos", "orientation_sin", "axis_ratio")
 # The scale of the edge detector, in pixels of the resized image.
@@ -114,20 +114,19 @@ class HandFeatures(TransformerMixin, BaseEstimator):
         """One image with its edges, ellipse (two standard deviations), crop and histograms, as in Fig. 9."""
         self._check_settings()
         outline = self._outline(image, "The image")
-        if ax is None:
-            ax = plt.subplots(layout="constrained")[1]
+        ax = axes_or_new(ax)
         reach = self.crop * outline.deviations
         (left, top), (right, bottom) = outline.centre - reach, outline.centre + reach
         ax.imshow(outline.grey, cmap="gray")
-        ax.plot(*outline.points.T, ".", color="#F0E442", markersize=1, markeredgewidth=0)
+        ax.plot(*outline.points.T, ".", color=YELLOW, markersize=1, markeredgewidth=0)
         long, short = 4 * outline.axes
         angle = np.degrees(outline.orientation)
-        ax.add_patch(Ellipse(tuple(outline.centre), long, short, angle=angle, fill=False, color="#D55E00"))
-        ax.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="#56B4E9"))
+        ax.add_patch(Ellipse(tuple(outline.centre), long, short, angle=angle, fill=False, color=VERMILION))
+        ax.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=SKY_BLUE))
         across, down = self._histograms(outline) * self.bins * self.size / 10
-        ax.stairs(bottom + across, np.linspace(left, right, self.bins + 1), baseline=bottom, color="#56B4E9")
+        ax.stairs(bottom + across, np.linspace(left, right, self.bins + 1), baseline=bottom, color=SKY_BLUE)
         rows = np.linspace(top, bottom, self.bins + 1)
-        ax.stairs(right + down, rows, baseline=right, orientation="horizontal", color="#56B4E9")
+        ax.stairs(right + down, rows, baseline=right, orientation="horizontal", color=SKY_BLUE)
         ax.use_sticky_edges = False
         ax.autoscale()
         ax.set_axis_off()

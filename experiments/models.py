@@ -252,10 +252,11 @@ class ModelOptions:
         """An unfitted network for this training set, on which a learner's start may depend."""
         name = self.learner or defaults.LEARNER
         entry = learner_named(name)
+        learner = entry.make({"C": "auto"} if entry.has_loss else {})
         if self.front_end is not None:
             own = SpikeNetFrontEnd(self.front_end).default_parts()[1]
-            return self._around(own if name == defaults.LEARNER else entry.estimator, traits)
-        model = self._around(entry.make({"C": "auto"} if entry.has_loss else {}), traits)
+            return self._around(own if name == defaults.LEARNER else learner, traits)
+        model = self._around(learner, traits)
         if entry.if_separable and hard_optimum(clone(model.code).fit_transform(X, y), y) is not None:
             model.set_params(**{f"learner__{name}": value for name, value in entry.if_separable.items()})
         return model

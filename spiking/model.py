@@ -29,14 +29,17 @@ from spiking.encoders.table import TableEncoder
 from spiking.io.formats import Race
 from spiking.io.storage import save, storable
 from spiking.network.conditions import Clock
+from spiking.network.neurons import NeuronModel
 from spiking.network.spec import NetworkSpec, Ramp
 from spiking.noise import Noise
 from spiking.settings import Settings
 from spiking.simulation import TRIALS_IN_A_RASTER, Simulation, undecided_label
 from spiking.stages import InputStage, ObjectStage
-from spiking.training import ARRAY_OPTIONS, Learnt, Training, repeated
+from spiking.training import ARRAY_OPTIONS, Learnt, ObjectTraining, Training, repeated
 from spiking.vision.spikenet import SpikeNetFrontEnd
-from spiking.vision.stage import ImageStage
+from spiking.vision.stage import ImageStage, ImageTraining
+
+_TRAININGS: dict[type, type[Training]] = {InputStage: Training, ObjectStage: ObjectTraining, ImageStage: ImageTraining}
 
 
 def _adapts(model: SpikingClassifier) -> bool:
@@ -74,6 +77,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     race_time : float, Brian2 quantity or None
         How long the ramp takes from 0 to the threshold, in ms; by default the window.
     noise : Noise or None
+        Behind a front end, it disturbs the last layer and the proximity neurons. The earlier layers stay ideal.
     dale : bool
         Give each input an excitatory and an inhibitory neuron, each with weights of one sign and noise of its own.
     decision : "race" or "lif"
@@ -102,7 +106,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
     undecided_label_
         What `predict` gives for a trial without a winner. It is never a class.
     trial_ms_ : float
-        The length of a trial in the network.
+        The length of a trial in the network of `build_network`.
 
     Examples
     --------
@@ -170,20 +174,19 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         """
         if not hasattr(self, "code_"):
             return self._start(X, y, sample_weight, groups, {"classes": classes})
-        self.settings.check(self.code_, self.learner_)
-        training, groups = self._resumed(), self._groups(X, y, groups)
+        training, groups = self._training(), self._groups(X, y, groups)
         return self._keep(training, training.add(self.learner_, self._checked(X), y, classes, sample_weight, groups))
 
     @available_if(_adapts)
     def forget(self, rows: ArrayLike) -> Self:
         """Drop samples, numbered as they stand in `learner_.calibration_`. Learnt bounds forget them too."""
-        training = self._resumed()
+        training = self._training()
         return self._keep(training, training.forget(self.learner_, rows))
 
     @available_if(_adapts)
     def optimise(self, *, steps: int | None = None, seconds: float | None = None) -> Self:
         """Let the learner go on, within this budget."""
-        training = self._resumed()
+        training = self._training()
         return self._keep(training, training.optimise(self.learner_, steps, seconds))
 
     def prepare(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Training:
@@ -192,7 +195,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
     def training_values(self, X: ArrayLike) -> Samples:
         """The values that `fit` gives the learner for these samples, with the noise that is on in training."""
-        training = self._resumed()
+        training = self._training()
         return training.values_of(training.inputs_of(self._checked(X)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -263,7 +266,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._spec.classes
+        return self.learner_.classes_
 
     @property
     def lif_threshold_(self) -> float | None:
@@ -283,20 +286,26 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         """Whether the network that decides is the ideal one, whatever happened in training."""
         return self.settings.is_ideal(getattr(self, "code_", None) or self.code or LatencyCode())
 
-    def stored_fields(self) -> dict[str, Any]:
+    def _stored_fields(self) -> dict[str, Any]:
         """What a model file holds. Of the network's description, that is what was learnt."""
         stored = dict(vars(self))
         if spec := stored.pop("_spec", None):
-            stored |= {"race_": Race(spec.prototypes, *spec.ramp), "lif_threshold_": spec.early_threshold}
+            # A file does not say which neurons its threshold was chosen for, so they must follow from the settings.
+            suits = spec.early_threshold is None or spec.neuron == self.settings.early_neuron
+            stored |= {
+                "race_": Race(spec.prototypes, *spec.ramp),
+                "lif_threshold_": spec.early_threshold if suits else None,
+            }
         return stored
 
-    def restore(self, stored: dict[str, Any]) -> None:
+    def _restore(self, stored: dict[str, Any]) -> None:
         race, threshold = stored.pop("race_", None), stored.pop("lif_threshold_", None)
         self.__dict__.update(stored)
         if "code_" in stored:
             self._spec = NetworkSpec(
                 clock=Clock(self.code_.tau_ms_, self.code_.sigma_),
                 synapse=self.code_.synapse,
+                neuron=NeuronModel() if threshold is None else self.settings.early_neuron,
                 prototypes=race.prototypes,
                 classes=self.learner_.classes_,
                 ramp=Ramp(race.threshold, race.steps, race.lowest),
@@ -334,18 +343,22 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         learner = _own_copy("learner", self.learner, kind, defaults[1])
         settings.check(code, learner, self.preprocessing)
         stage = _stage(code, learner, front_end, self.preprocessing)
-        if type(stage) is InputStage and self.preprocessing is None:
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if stage.takes_features:
             if isinstance(X, SpikeTimes):  # the check would take that mark off
                 code.set_params(recorded=True)
             X, y = validate_data(self, X, y, **ARRAY_OPTIONS)
-        training = Training.start(settings, stage, X, y, sample_weight)
+        training = _TRAININGS[type(stage)].start(settings, stage, X, y, sample_weight)
         if self.preprocessing is None and hasattr(learner, "n_features_in_"):
             validate_data(self, X, skip_check_array=True)
         return training, learner
 
-    def _resumed(self) -> Training:
+    def _training(self) -> Training:
         check_is_fitted(self, "code_")
-        return Training(self.settings, self.stage_, self._spec.ramp.bins, self.inputs_, batches=self.n_batches_)
+        settings, stage = self.settings, self.stage_
+        settings.check(self.code_, self.learner_)
+        return _TRAININGS[type(stage)](settings, stage, self._spec.ramp.bins, self.inputs_, batches=self.n_batches_)
 
     def _keep(self, training: Training, learnt: Learnt) -> Self:
         stage = training.stage
@@ -360,8 +373,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any) -> Any:
         """Plain features, held to what `fit` saw. Other samples are for the stage's own parts to check."""
-        plain = type(self.stage_) is InputStage and self.preprocessing_ is None
-        return validate_data(self, X, reset=False, **ARRAY_OPTIONS) if plain else X
+        return validate_data(self, X, reset=False, **ARRAY_OPTIONS) if self.stage_.takes_features else X
 
     def _groups(self, X: Any, y: ArrayLike, given: Any) -> Any:
         """Those that were given, or else the subjects that a table names."""

@@ -45,9 +45,17 @@ class Settings:
         model = NEURON_MODELS[self.decision]
         if self.equations is not None:
             model = replace(model, equations=self.equations, leak_windows=inf)
-        if model.equations is not None:
-            parsed(model.equations)
+        if model.equations is not None and "theta" in parsed(model.equations).identifiers and not model.races:
+            raise ValueError(
+                f"With decision={self.decision!r} the threshold is chosen from the potentials, so the equations must "
+                "not use theta."
+            )
         return model
+
+    @property
+    def early_neuron(self) -> NeuronModel:
+        """These neurons or, if they race, the plain ones that may fire within the window."""
+        return NEURON_MODELS["lif"] if self.neuron.races else self.neuron
 
     def conditions(self, code: SpikeCode, phase: str) -> Conditions:
         """What the network is exposed to in "testing", or the learner in "training", behind this fitted code."""

@@ -54,6 +54,11 @@ class InputStage:
         return False
 
     @property
+    def takes_features(self) -> bool:
+        """Whether the user's samples are the code's own array."""
+        return type(self) is InputStage and self.preprocessing is None
+
+    @property
     def learns_bounds(self) -> bool:
         return self.code.bounds is None and not self.code.recorded_
 
@@ -122,7 +127,7 @@ class ObjectStage(InputStage):
             raise ValueError(
                 f"bounds must be one (low, high) for all the support objects' potentials, got {code.bounds!r}."
             )
-        if code.recorded and self.preprocessing is None and get_tags(self.objects).input_tags.pairwise:
+        if code.recorded and get_tags(self.objects).input_tags.pairwise:
             raise ValueError(
                 "A precomputed matrix holds no recorded times that τ could limit, so with such support objects the "
                 "code must have recorded=False. Round the times before you compare them, or give a metric."
@@ -180,8 +185,8 @@ def _limited_to_tau(code: SpikeCode, preprocessing: Any, X: Any, quantised: bool
         return steps
     if not quantised:
         raise ValueError(
-            "Recorded times are rounded to τ before the preprocessing, so train_on='unquantised' has no exact values "
-            "to learn from. Use train_on='quantised', or let the times go straight to the code."
+            "Recorded times are rounded to τ before preprocessing or support objects see them, so "
+            "train_on='unquantised' has no exact values to learn from. Use train_on='quantised'."
         )
     rounding = "rounding", LatencyCode(code.tau, code.window, recorded=True)
     if gives_times:

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_array, column_or_1d, gen_batches, get_tags, indexable
 
-from classifier import HebbianClassifier
 from classifier.arrays import Floats, Integers, Samples, canonical, sampled_rows, stacked
 from classifier.base import AdaptiveClassifier, CalibrationSet
 from classifier.exceptions import warn
@@ -26,12 +25,10 @@ from spiking.brian.plasticity import LearningTrial, fit_in_network
 from spiking.network.closed_form import integration
 from spiking.network.conditions import Conditions
 from spiking.network.neurons import best_threshold
-from spiking.network.spec import NetworkSpec, Ramp, largest_proximities, rounded_weights
+from spiking.network.spec import NetworkSpec, Ramp, rounded_weights
 from spiking.network.spikes import InputSpikes
 from spiking.settings import Settings
 from spiking.stages import InputStage, ObjectStage
-from spiking.vision.spikenet import default_penalty, spread
-from spiking.vision.stage import ImageStage, on_levels
 
 # The code decides whether a value may be missing, and widens the type a batch at a time.
 ARRAY_OPTIONS: dict[str, Any] = {
@@ -43,6 +40,9 @@ _MOST_OUTSIDE = 0.25
 _SAMPLES_FOR_A_THRESHOLD = 5000
 _POTENTIALS_AT_ONCE = 4_000_000
 _OUT_OF_REACH = 1e30
+
+# From the inputs of a batch, and its number, to what the learner is given.
+Presenter = Callable[[Samples, int], Samples]
 
 
 class Learnt(NamedTuple):
@@ -69,7 +69,7 @@ class Training:
     batches: int = 1
 
     @classmethod
-    def start(cls, settings: Settings, stage: InputStage, X: Any, y: ArrayLike, sample_weight: Any) -> Training:
+    def start(cls, settings: Settings, stage: InputStage, X: Any, y: ArrayLike, sample_weight: Any) -> Self:
         race_bins = settings.race_bins(stage.code)
         return cls(settings, stage, race_bins, stage.fit(X, y, sample_weight, settings.quantised), y, sample_weight)
 
@@ -99,46 +99,36 @@ class Training:
 
     def fit(self, learner: Any, groups: Any = None, declared: dict[str, Any] | None = None) -> Learnt:
         """Fit the learner or, given the `classes` that are `declared`, let it begin with `partial_fit`."""
-        stage, trial = self.stage, None
-        if isinstance(stage, ObjectStage):
-            exact = self.settings.keeps_potentials(stage.code)
-            return self._learnt(learner, self.values, stage.prototypes(self.inputs, self.values, self.y, exact))
         whole = declared is None and isinstance(learner, MarginClassifier)
         options = fit_options(learner, self.loss_weights if whole else self.sample_weight, groups)
-        if isinstance(stage, ImageStage):
-            if getattr(learner, "C", None) == "auto":
-                learner.set_params(C=default_penalty(self.values_of(spread(self.inputs))))
-            # A learner keeps a copy of what it is given.
-            numbers = self.inputs.nbytes / 8 if self._reads_levels(learner) else 2 * self.inputs.size
-            check_memory(numbers, f"Learning from {len(self.inputs):,} images")
-        with self._presented(learner):
-            given = self.inputs if self._reads_levels(learner) else self.values
+        trial = None
+        with self._teaching(learner) as present:
+            given = present(self.inputs, 1)
             if declared is not None:
                 learner.partial_fit(given, self.y, **declared, **options)
             elif self.settings.learn_in_network:
-                trial = fit_in_network(learner, self.conditions, stage.bins(self.inputs, 1), given, self.y, **options)
-            elif isinstance(stage, ImageStage) and self._reads_levels(learner):
-                stage.fit_to_levels(learner, given, self.y, **options)
+                bins = self.stage.bins(self.inputs, 1)
+                trial = fit_in_network(learner, self.conditions, bins, given, self.y, **options)
             else:
-                learner.fit(given, self.y, **options)
+                self._fit_in_arrays(learner, given, **options)
         return self._learnt(learner, given)._replace(trial=trial)
 
     def add(self, learner: Any, X: Any, y: ArrayLike, classes: Any, sample_weight: Any, groups: Any) -> Learnt:
         """One more batch for a fitted learner."""
         learner, inputs, options = copy(learner), self.inputs_of(X), fit_options(learner, sample_weight, groups)
         self.batches += 1
-        with self._resumed(learner) as given:
+        with self._teaching(learner) as present:
             if self.inputs is None:
                 self._warn_if_outside_bounds(inputs)
             else:
-                self.inputs = stacked(self.inputs, self._own_array(inputs))
+                self.inputs = stacked(self.inputs, self._owned(inputs))
                 self._follow_bounds(learner, y, sample_weight)
-            values = learner.partial_fit(given(inputs, self.batches), y, classes, **options).calibration_.X
+            values = learner.partial_fit(present(inputs, self.batches), y, classes, **options).calibration_.X
         return self._learnt(learner, values)
 
     def forget(self, learner: Any, rows: ArrayLike) -> Learnt:
         learner = copy(learner)
-        with self._resumed(learner):
+        with self._teaching(learner):
             learner.forget(rows)
             if self.inputs is not None:
                 self.inputs = self.inputs[np.delete(np.arange(self.inputs.shape[0]), np.asarray(rows, dtype=np.intp))]
@@ -149,16 +139,16 @@ class Training:
 
     def optimise(self, learner: Any, steps: int | None, seconds: float | None) -> Learnt:
         learner = copy(learner)
-        with self._resumed(learner):
+        with self._teaching(learner):
             values = learner.optimise(steps=steps, seconds=seconds).calibration_.X
         return self._learnt(learner, values)
 
     def inputs_to_keep(self, learner: Any) -> Samples | None:
-        """The inputs, if going on would need them: for new bounds, a new threshold, or the learner's own samples."""
-        needed = self.stage.learns_bounds or not self.settings.neuron.races or isinstance(self.stage, ImageStage)
+        """The inputs, if going on would need them for new bounds or a new threshold."""
+        needed = self.stage.learns_bounds or not self.settings.neuron.races
         if self.inputs is None or not (needed and isinstance(learner, AdaptiveClassifier)):
             return None
-        return self.inputs if self.y is None else self._own_array(self.inputs)
+        return self.inputs if self.y is None else self._owned(self.inputs)
 
     def spec_of(self, learner: Any, values: Samples, prototypes: Prototypes | None = None) -> NetworkSpec:
         """The network of a fitted learner, with its thresholds set on the training `values`."""
@@ -174,12 +164,19 @@ class Training:
             spec = replace(spec, early_threshold=self._early_threshold(spec, learner))
         return spec.under(self.settings.conditions(self.stage.code, "testing"))
 
+    @contextmanager
+    def _teaching(self, learner: Any) -> Iterator[Presenter]:
+        """For as long as the learner learns."""
+        yield lambda inputs, batch: self.values if inputs is self.inputs else self.values_of(inputs, batch)
+
+    def _owned(self, inputs: Samples) -> Samples:
+        """Safe from what the user does to their array later."""
+        return canonical(check_array(inputs, copy=True, **ARRAY_OPTIONS))
+
+    def _fit_in_arrays(self, learner: Any, given: Samples, **options: Any) -> None:
+        learner.fit(given, self.y, **options)
+
     def _learnt(self, learner: Any, given: Samples, prototypes: Prototypes | None = None) -> Learnt:
-        if self._reads_levels(learner):
-            # The threshold depends only on the sample with the largest proximity.
-            own, sigma = learner.prototypes_, self.stage.code.sigma_
-            strongest = largest_proximities(replace(own, weights=own.weights / sigma), given).argmax()
-            given = given[[strongest]] / sigma
         spec = self.spec_of(learner, given, prototypes)
         if isinstance(learner, MarginClassifier):
             return Learnt(learner, spec, learner.temperature_)
@@ -198,7 +195,7 @@ class Training:
     def _early_threshold(self, spec: NetworkSpec, learner: Any) -> float:
         """For neurons that may fire within the window, the threshold that serves the training set best."""
         if self.inputs is None:
-            raise ValueError("This saved model lacks the inputs on which its threshold is chosen. Fit it again.")
+            raise ValueError("This model has not kept the inputs on which its threshold is chosen. Fit it again.")
         known = self._labelled(learner)
         weights = learner.weights_of(known) if isinstance(learner, MarginClassifier) else known.weights
         rows = np.flatnonzero(weights)
@@ -207,44 +204,18 @@ class Training:
 
         def batches() -> Iterator[tuple[Floats, Integers, Floats]]:
             fired = spec.fire(bins, draw=1)
+            # Equations have their own leak, whatever the learner was told.
+            unstopped = replace(spec, early_threshold=_OUT_OF_REACH, noise=spec.noise._replace(leak_time=0))
             for part in gen_batches(len(rows), max(1, _POTENTIALS_AT_ONCE // (spec.window_steps * spec.n_neurons))):
                 if spec.neuron.equations is None:
                     potentials = integration(spec, fired.take(part), delayed=False)  # they have had their delays
                 else:
                     spikes = InputSpikes(bins[part], seeds=fired.seeds[part])
-                    (trials,) = BrianEngine().run([replace(spec, early_threshold=_OUT_OF_REACH)], spikes, record=True)
+                    (trials,) = BrianEngine().run([unstopped], spikes, record=True)
                     potentials = np.asarray(trials.potentials)
                 yield potentials, y[part], weights[rows[part]]
 
         return best_threshold(batches(), spec.prototypes.classes, spec.ramp.threshold)
-
-    def _reads_levels(self, learner: Any) -> bool:
-        """Whether the rule can read a front end's bytes in place, which are its values times σ."""
-        if not (isinstance(self.stage, ImageStage) and isinstance(learner, HebbianClassifier)):
-            return False
-        conditions = self.conditions
-        plain = conditions.synapse.sustained and not (conditions.changes_values or conditions.noise.weight_bits)
-        return plain and not self.settings.learn_in_network
-
-    @contextmanager
-    def _presented(self, learner: Any) -> Iterator[None]:
-        """For as long as it learns. Behind a front end it then lets go of its samples, which `inputs` hold in bytes."""
-        if self._reads_levels(learner):
-            with on_levels(learner, self.stage.code.sigma_):
-                yield
-        else:
-            yield
-        if isinstance(self.stage, ImageStage) and hasattr(learner, "calibration_"):
-            learner.calibration_ = replace(learner.calibration_, X=None)
-
-    @contextmanager
-    def _resumed(self, learner: Any) -> Iterator[Callable[[Samples, int], Samples]]:
-        """`_presented`, for a learner that goes on. Yields what turns a batch of inputs into what it is given."""
-        given = (lambda inputs, batch: inputs) if self._reads_levels(learner) else self.values_of
-        if isinstance(self.stage, ImageStage) and self.inputs is not None:
-            learner.calibration_ = replace(learner.calibration_, X=given(self.inputs, 1))
-        with self._presented(learner):
-            yield given
 
     def _follow_bounds(self, learner: Any, y: Any = None, sample_weight: Any = None) -> bool:
         """Learn the bounds of `inputs`, which have lost rows, or gained a batch y that is yet to be learnt.
@@ -269,11 +240,15 @@ class Training:
         if self.stage.learns_bounds and self.stage.code.saturated_share(inputs) > _MOST_OUTSIDE:
             warn("Many of these values are outside the bounds of this saved model, and saturate. Fit it again.")
 
-    def _own_array(self, inputs: Samples) -> Samples:
-        """Safe from what the user does to theirs. A front end's levels are nobody else's."""
-        if isinstance(self.stage, ImageStage):
-            return inputs
-        return canonical(check_array(inputs, copy=True, **ARRAY_OPTIONS))
+
+class ObjectTraining(Training):
+    """Fitting the stage has chosen the support objects. Their weights are then learnt again, from the spikes."""
+
+    stage: ObjectStage
+
+    def fit(self, learner: Any, groups: Any = None, declared: dict[str, Any] | None = None) -> Learnt:
+        exact = self.settings.keeps_potentials(self.stage.code)
+        return self._learnt(learner, self.values, self.stage.prototypes(self.inputs, self.values, self.y, exact))
 
 
 def fit_options(learner: Any, sample_weight: Any, groups: Any) -> dict[str, Any]:

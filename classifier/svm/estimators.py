@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -373,6 +374,9 @@ class HebbianClassifier(MarginClassifier):
     4.0
     """
 
+    history_: Any
+    weight_history_: dict[int, Floats]
+
     def __init__(
         self,
         C: float | str = 1.0,
@@ -397,6 +401,29 @@ class HebbianClassifier(MarginClassifier):
         self.max_iter = max_iter
         self.max_seconds = max_seconds
         self.random_state = random_state
+
+    @contextmanager
+    def on_scale(self, factor: float) -> Iterator[None]:
+        """Within this, it learns from samples that are `factor` times as large, such as bytes in place of fractions.
+
+        At the penalty C / factor² they pose the same problem. Afterwards, all that it has learnt suits the usual scale.
+        """
+        C = self.C
+        self._rescale(check_positive("C", C, allow_infinite=True) / factor**2, 1 / factor)
+        try:
+            yield
+        finally:
+            self._rescale(C, factor)
+
+    def _rescale(self, C: float | str, factor: float) -> None:
+        self.C = C
+        if hasattr(self, "calibration_"):
+            self.prototypes_ = replace(self.prototypes_, weights=self.weights_ * factor)
+            self.C_, self.objective_ = float(C), self.objective_ * factor**2
+            self.multipliers_, self.history_ = self.multipliers_ * factor**2, self.history_.copy()
+            self.history_["delta"] *= factor**2
+            self.history_["criterion"] *= factor**2
+            self.weight_history_ = {step: weights * factor for step, weights in self.weight_history_.items()}
 
     def _budget(self) -> Budget:
         return Budget.starting_now(self.max_iter, self.max_seconds, ("max_iter", "max_seconds"))

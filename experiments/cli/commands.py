@@ -55,8 +55,6 @@ def train(
 ) -> None:
     """Learn from all of DATA, and save the network with the way its input is read."""
     options.check_output(out, overwrite, [data, reading.labels, reading.test])
-    if keep_samples and network.front_end is not None:
-        raise ValueError("A network with a front end cannot go on learning, so --keep-samples does not apply.")
     source, chosen = network.prepare(reading, data, seed, engine)
     from experiments.datasets.notes import describe_model_bounds
     from experiments.models import describe_choice

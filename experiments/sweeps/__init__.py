@@ -1,7 +1,7 @@
 """The τ/T sweep. `study.sweep` runs it, in this order:
 
 `plan` checks the settings and lists the `series`. `workers` measure their `cells`, which fit learners in a
-`calibration` and test them in `trials`. The `folder` keeps each cell as it ends. `results` makes the table and its
+`calibration` and test their networks. The `folder` keeps each cell as it ends. `results` makes the table and its
 comparisons, which `figures` and `report` show.
 """
 

@@ -55,7 +55,7 @@ Kind = TypeVar("Kind", bound=type)
 def storable(kind: Kind, fields: Fields | None = None) -> Kind:
     """Let model files hold this class, with these fields or else those that it or its nearest base has in `FIELDS`.
 
-    If they are not simply its attributes, it has `stored_fields()` to give them and `restore(fields)` to take them.
+    If they are not simply its attributes, it has `_stored_fields()` to give them and `_restore(fields)` to take them.
     """
     fields = fields or next((FIELDS[base.__name__] for base in kind.__mro__ if base.__name__ in FIELDS), None)
     if fields is None:
@@ -191,8 +191,8 @@ class Packer:
 
 
 def _state_of(value: Any) -> dict[str, Any]:
-    if hasattr(value, "stored_fields"):
-        return value.stored_fields()
+    if hasattr(value, "_stored_fields"):
+        return value._stored_fields()
     state = dict(value._asdict() if hasattr(value, "_asdict") else vars(value))
     if not isinstance(value, _FOREIGN):
         return state
@@ -259,8 +259,8 @@ def _built(name: str, state: dict[str, Any]) -> Any:
     if kind is PolynomialFeatures and fields.is_fitted(state):
         # Its private state differs between releases of scikit-learn, and follows from the width alone.
         built.fit(np.zeros((1, state["n_features_in_"])))
-    if hasattr(built, "restore"):
-        built.restore(state)
+    if hasattr(built, "_restore"):
+        built._restore(state)
     else:
         for key, item in state.items():
             setattr(built, key, item)

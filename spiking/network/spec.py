@@ -79,8 +79,11 @@ class NetworkSpec(Conditions):
 
     def under(self, conditions: Conditions) -> NetworkSpec:
         """What has been learnt, under other conditions."""
-        if not conditions.neuron.races and self.early_threshold is None:
-            raise ValueError("This decision was set after fit, which chooses its threshold. Fit the model again.")
+        if not conditions.neuron.races and (self.early_threshold is None or conditions.neuron != self.neuron):
+            raise ValueError(
+                "decision or equations were set after fit, which chooses the threshold of such neurons. Fit the model "
+                "again."
+            )
         learnt = ("prototypes", "classes", "ramp", "early_threshold")
         return self.of(conditions, **{name: getattr(self, name) for name in learnt})
 

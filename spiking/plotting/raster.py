@@ -39,7 +39,7 @@ def draw_raster(
     """The trials in a row, each shaded from the close of its window. `sizes` has the layers from the first on."""
     deep = len(sizes) > len(_STYLES)
     ax = axes_or_new(ax, (9, 7) if deep else (min(12, 5.5 + 1.5 * len(trials)), 5.5))
-    bands = _layer_bands(ax, sizes, [trial.traces[1] for trial in trials if trial.traces], threshold)
+    bands = _layer_bands(ax, sizes, [trial.traces[1] for trial in trials if trial.traces], threshold, deep)
     for position, (spikes, traces, verdict) in enumerate(trials):
         start, (winners, decided) = position * length_ms, spikes["output"]
         ax.axvspan(start + closes_ms, start + length_ms, color="0.94", linewidth=0, zorder=0)
@@ -67,7 +67,9 @@ def draw_raster(
     return ax
 
 
-def _layer_bands(ax: Axes, sizes: Mapping[str, int], potentials: Sequence[Floats], threshold: float) -> dict[str, Band]:
+def _layer_bands(
+    ax: Axes, sizes: Mapping[str, int], potentials: Sequence[Floats], threshold: float, deep: bool
+) -> dict[str, Band]:
     rows = []
     for name, size in sizes.items():
         if name == "proximity" and potentials:
@@ -77,7 +79,7 @@ def _layer_bands(ax: Axes, sizes: Mapping[str, int], potentials: Sequence[Floats
         if "inhibition" in name:
             rows.append(Row(name, 0.3 if size == 1 else 0.6, -1, size, {}))
         else:
-            rows.append(Row.of_neurons(name, 1.2 if name in ("proximity", "output") else 3, size))
+            rows.append(Row.of_neurons(name, 1.2 if name in ("proximity", "output") else 2 if deep else 3, size))
     bands = draw_bands(ax, rows)
     if potentials:
         ax.axhline(bands["potential"].y(threshold), color="0.3", linewidth=0.8, linestyle="--")

@@ -22,7 +22,7 @@ from spiking.vision.retina import light
 
 def plot_spike_wave(model: Any, image: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """The retina's ON and OFF spikes of brightness over the image, coloured by their time bin."""
-    stack, shown = _stack(model), _one(image)
+    stack, shown = _stack(model), _shown(model, np.asarray(image)[None])
     ax = axes_or_new(ax, (5.5, 4.8))
     (levels,), sigma = stack.retina.levels(shown, stack.precision), stack.precision.sigma
     ax.imshow(light(shown, stack.retina.shape)[0].clip(0, 1), cmap="gray", vmin=0, vmax=1)
@@ -41,7 +41,7 @@ def plot_rebuilt(
     model: Any, image: ArrayLike, shares: Sequence[float] = (0.01, 0.05, 0.2, 1.0), *, ax: Axes | None = None
 ) -> Axes:
     """The image as the retina gets it, and rebuilt from each of these shares of the retina's spikes."""
-    stack, shown = _stack(model), _one(image)
+    stack, shown = _stack(model), _shown(model, np.asarray(image)[None])
     if any(check_positive("Each share", share) > 1 for share in shares):
         raise ValueError(f"shares are fractions of at most 1, got {shares!r}.")
     tiles = [2 * light(shown, stack.retina.shape) - 1, *(pictures.rebuilt(stack, shown, share) for share in shares)]
@@ -68,11 +68,11 @@ def plot_prototypes(model: Any, images: ArrayLike | None = None, *, ax: Axes | N
     if not hasattr(model, "learner_"):
         raise ValueError("Prototypes belong to a SpikingClassifier, not to its front end.")
     if images is None:
-        tiles = pictures.prototype_pictures(stack, model.learner_.weights_)
+        tiles = pictures.prototype_pictures(stack, model.spec_.prototypes.weights)
     else:
-        proximities = model.learner_.proximities(model.training_values(images))
-        tiles = pictures.triggered_averages(stack, as_images(images), proximities)
-    return _mosaic(tiles, max(10, ceil(sqrt(len(tiles)))), list(map(str, model.learner_.prototype_labels_)), ax)
+        proximities = model.spec_.prototypes.proximities(model.training_values(images))
+        tiles = pictures.triggered_averages(stack, _shown(model, images), proximities)
+    return _mosaic(tiles, max(10, ceil(sqrt(len(tiles)))), list(map(str, model.spec_.labels)), ax)
 
 
 def _mosaic(tiles: Floats, most_columns: int, names: Sequence[str], ax: Axes | None) -> Axes:
@@ -89,5 +89,6 @@ def _stack(model: Any) -> Stack:
     return stack
 
 
-def _one(image: ArrayLike) -> Images:
-    return as_images(np.asarray(image)[None])
+def _shown(model: Any, X: ArrayLike) -> Images:
+    """What reaches the retina, through any preprocessing."""
+    return model.stage_.images(X) if hasattr(model, "stage_") else as_images(X)

@@ -1,9 +1,9 @@
-"""The input stage of images: a front end's layers, in closed form or in Brian2."""
+"""The input stage of images: a front end's layers, in closed form or in Brian2, and training behind them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -14,22 +14,27 @@ from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from classifier import HebbianClassifier
-from classifier.arrays import Floats, Integers
+from classifier.arrays import Floats, Integers, Samples
+from classifier.base import AdaptiveClassifier
+from classifier.prototypes import Prototypes
 from classifier.svm.coordinate_ascent import ArrayWeightStore, RuleState
 from classifier.svm.inputs import Inputs
-from classifier.validation import check_memory, check_positive
+from classifier.validation import check_memory
 from spiking.batches import progress_bar
 from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
 from spiking.brian.wiring import FrontLayers, Wiring, check_events
 from spiking.codes import LatencyCode
 from spiking.network.conditions import Clock, Conditions
+from spiking.network.spec import largest_proximities
 from spiking.network.spikes import SILENT, Bins, InputSpikes, UpstreamLayer
+from spiking.network.synapses import CurrentSynapse
 from spiking.stages import InputStage
 from spiking.timing import count_bins
+from spiking.training import Learnt, Presenter, Training
 from spiking.vision.circuit import StackCircuit, fan_outs
 from spiking.vision.layers import Precision, Stack, bin_type, bins_of, image_batches, output_levels
 from spiking.vision.pixels import Images, as_images
-from spiking.vision.spikenet import SpikeNetFrontEnd, fractions, spread
+from spiking.vision.spikenet import SpikeNetFrontEnd, default_penalty, fractions, spread
 
 _NUMBERS_AT_ONCE = 2**22
 
@@ -61,13 +66,13 @@ class ImageStage(InputStage):
         return levels
 
     def inputs(self, X: Any, quantised: bool = True) -> NDArray[Any]:
-        return self._levels(self._images(X), quantised)
+        return self._levels(self.images(X), quantised)
 
     def bins(self, inputs: NDArray[Any], draw: int = 0) -> Bins:
         return bins_of(inputs, self.code.sigma_)
 
     def spikes(self, X: Any, simulated: bool = False) -> InputSpikes:
-        stack, images, sigma = self.front_end.stack_, self._images(X), self.code.sigma_
+        stack, images, sigma = self.front_end.stack_, self.images(X), self.code.sigma_
         synapses, kind = fan_outs(stack), bin_type(sigma)
         numbers = len(images) * sum(map(len, synapses.values())) * kind.itemsize / 8
         check_memory(numbers, f"Keeping every layer's spikes for {len(images):,} images")
@@ -80,7 +85,7 @@ class ImageStage(InputStage):
 
     def build(self, X: Any) -> FrontLayers:
         stack = self.front_end.stack_
-        return lambda wiring, trial_steps: StackCircuit(wiring, trial_steps, stack, self._images(X)).layers["input"]
+        return lambda wiring, trial_steps: StackCircuit(wiring, trial_steps, stack, self.images(X)).layers["input"]
 
     def values(self, inputs: NDArray[Any], conditions: Conditions | None, batch: int = 1) -> Floats:
         if conditions is not None:
@@ -90,12 +95,8 @@ class ImageStage(InputStage):
             values[rows] = self.code.unquantised(values[rows])
         return values
 
-    def fit_to_levels(self, learner: HebbianClassifier, levels: NDArray[Any], y: ArrayLike, **options: Any) -> None:
-        """`learner.fit`, with its progress shown."""
-        with progress_bar("Hebbian rule", " presentations", self.progress) as bar:
-            learner.fit_in(lambda rows, centre: _CountingWeightStore(Inputs(levels, rows), bar), levels, y, **options)
-
-    def _images(self, X: Any) -> Images:
+    def images(self, X: Any) -> Images:
+        """What the retina is shown."""
         return as_images(self._preprocessed(X))
 
     def _levels(self, images: Images, quantised: bool) -> NDArray[Any]:
@@ -144,24 +145,62 @@ class ImageStage(InputStage):
                 )
 
 
-@contextmanager
-def on_levels(learner: HebbianClassifier, sigma: int) -> Iterator[None]:
-    """Let it learn from levels. Inputs σ times as large, at the penalty C/σ², pose the same problem."""
-    C = learner.C
-    learner.set_params(C=check_positive("C", C, allow_infinite=True) / sigma**2)
-    _rescale(learner, 1 / sigma)
-    yield
-    _rescale(learner.set_params(C=C), sigma)
+class ImageTraining(Training):
+    """Images give so many inputs that they are kept as bytes, which the Hebbian rule reads in place if it can."""
 
+    stage: ImageStage
 
-def _rescale(learner: Any, factor: float) -> None:
-    if hasattr(learner, "calibration_"):
-        learner.prototypes_ = replace(learner.prototypes_, weights=learner.weights_ * factor)
-        learner.C_, learner.objective_ = float(learner.C), learner.objective_ * factor**2
-        learner.multipliers_, learner.history_ = learner.multipliers_ * factor**2, learner.history_.copy()
-        learner.history_["delta"] *= factor**2
-        learner.history_["criterion"] *= factor**2
-        learner.weight_history_ = {step: weights * factor for step, weights in learner.weight_history_.items()}
+    def fit(self, learner: Any, groups: Any = None, declared: dict[str, Any] | None = None) -> Learnt:
+        if getattr(learner, "C", None) == "auto":
+            learner.set_params(C=default_penalty(self.values_of(spread(self.inputs))))
+        # A learner keeps a copy of what it is given.
+        numbers = self.inputs.nbytes / 8 if self._reads_levels(learner) else 2 * self.inputs.size
+        check_memory(numbers, f"Learning from {len(self.inputs):,} images")
+        return super().fit(learner, groups, declared)
+
+    def inputs_to_keep(self, learner: Any) -> Samples | None:
+        return self.inputs if isinstance(learner, AdaptiveClassifier) else None
+
+    def _owned(self, inputs: Samples) -> Samples:
+        return inputs
+
+    @contextmanager
+    def _teaching(self, learner: Any) -> Iterator[Presenter]:
+        """Between lessons the learner lets go of its values, unless they hold noise that could not be drawn again."""
+        in_place, known = self._reads_levels(learner), getattr(learner, "calibration_", None)
+        if known is not None:
+            if (self.inputs.dtype.kind == "f") == self.settings.quantised:
+                raise ValueError("train_on was changed after fit, and the kept levels do not suit it. Fit again.")
+            if in_place or known.X is None:
+                learner.calibration_ = replace(known, X=self.inputs if in_place else self.values_of(self.inputs))
+        with learner.on_scale(self.stage.code.sigma_) if in_place else nullcontext():
+            yield (lambda levels, batch: levels) if in_place else self.values_of
+        if hasattr(learner, "calibration_") and not self.conditions.disturbs_spikes:
+            learner.calibration_ = replace(learner.calibration_, X=None)
+
+    def _fit_in_arrays(self, learner: Any, given: Samples, **options: Any) -> None:
+        if not self._reads_levels(learner):
+            return super()._fit_in_arrays(learner, given, **options)
+        with progress_bar("Hebbian rule", " presentations", self.stage.progress) as bar:
+            learner.fit_in(
+                lambda rows, centre: _CountingWeightStore(Inputs(given, rows), bar), given, self.y, **options
+            )
+
+    def _learnt(self, learner: Any, given: Samples, prototypes: Prototypes | None = None) -> Learnt:
+        if self._reads_levels(learner):
+            # The threshold depends only on the sample with the largest proximity.
+            sigma = self.stage.code.sigma_
+            on_levels = replace(learner.prototypes_, weights=learner.weights_ / sigma)
+            given = given[[largest_proximities(on_levels, given).argmax()]] / sigma
+        return super()._learnt(learner, given, prototypes)
+
+    def _reads_levels(self, learner: Any) -> bool:
+        """Whether the values are just the levels over σ, and nothing but the rule in arrays needs them."""
+        conditions = self.conditions
+        plain = conditions.synapse == CurrentSynapse() and not (
+            conditions.changes_values or conditions.noise.weight_bits
+        )
+        return plain and isinstance(learner, HebbianClassifier) and not self.settings.learn_in_network
 
 
 class _CountingWeightStore(ArrayWeightStore):

@@ -130,3 +130,14 @@ def test_a_matrix_and_its_labels_may_come_from_r_matlab_or_excel(read, tmp_path)
     for name in ("y.npy", "y.xlsx", "y.gz"):
         dataset = load_dataset(tmp_path / "D.mat", "y", labels=tmp_path / name)
         assert (dataset.X.tolist(), dataset.y.tolist()) == (D.tolist(), list("aabb"))
+
+
+@pytest.mark.parametrize("cell", ["inf", "nan", "#DIV/0!"])
+def test_a_faulty_distance_does_not_turn_the_first_object_into_a_header(tmp_path, cell):
+    places = np.arange(8) ** 2
+    cells = np.abs(places[:, None] - places).astype(str)
+    cells[0, 5] = cells[5, 0] = cell
+    np.savetxt(tmp_path / "D.csv", cells, "%s", ",")
+    (tmp_path / "labels.csv").write_text("\n".join("zabababa"))
+    with pytest.raises(ValueError, match=r"D\.csv: line \d, column \d"):
+        load_dataset(tmp_path / "D.csv", labels=tmp_path / "labels.csv")

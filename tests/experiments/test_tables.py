@@ -302,6 +302,11 @@ def test_the_headers_of_r_pandas_and_numpy_are_read(read, text):
     assert (dataset.X.tolist(), dataset.y.tolist()) == ([[1, 2], [3, 5], [1, 2]], list("aba"))
 
 
+def test_a_header_may_hold_a_number_and_the_name_of_a_class(tmp_path):
+    (tmp_path / "a.csv").write_text("a,2020,b,control\n" + "20.5,0.1,3.5,control\n18.5,0.3,1.5,case\n" * 3)
+    assert load_dataset(tmp_path / "a.csv", "last").X.shape == (6, 3)
+
+
 @pytest.mark.parametrize("cell", ["inf", "#DIV/0!", "about 20"])
 def test_a_first_sample_with_a_faulty_number_is_not_taken_for_a_header(tmp_path, cell):
     (tmp_path / "a.csv").write_text(f"{cell},0.9,a\n" + "20.5,0.1,b\n18.5,0.3,a\n" * 3)

@@ -165,6 +165,15 @@ def test_a_model_of_dissimilarities_matches_the_objects_by_name(train, predict):
     assert predict("new.csv")["predicted"].tolist() == ["b", "a"]
 
 
+def test_a_model_with_a_front_end_keeps_its_samples_on_request_and_scales_any_learners_c(train, digits):
+    X, y = digits[0][:40].reshape(-1, 8, 8), digits[1][:40]
+    np.savez("images.npz", X=X[:30], y=y[:30])
+    train("images.npz", "--front-end", "classic", "--learner", "exact", "--keep-samples")
+    model = spiking.load("model.npz")
+    assert pytest.approx(4 / model.training_values(X[:30]).var(axis=0).sum()) == model.learner_.C_
+    assert len(model.partial_fit(X[30:], y[30:]).inputs_) == 40
+
+
 @pytest.mark.parametrize("options", [[], ["--front-end", "classic"]])
 def test_a_model_of_images_classifies_files_of_another_size(run, train, predict, options):
     left = np.repeat([[255] * 4 + [0] * 4], 8, axis=0).astype(np.uint8)

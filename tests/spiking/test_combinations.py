@@ -10,9 +10,19 @@ from sklearn.base import clone
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from classifier import ExactClassifier, HebbianClassifier, SupportObjectClassifier
-from spiking import LatencyCode, Noise, RankOrderCode, SpikeCode, SpikeNetFrontEnd, SpikingClassifier, load
+from spiking import (
+    LatencyCode,
+    Noise,
+    RankOrderCode,
+    SpikeCode,
+    SpikeNetFrontEnd,
+    SpikingClassifier,
+    load,
+    plot_prototypes,
+    plot_rebuilt,
+)
 from spiking.inference import ENGINES
-from spiking.network.neurons import NEURON_MODELS, NeuronModel
+from spiking.network.neurons import NEURON_MODELS, NeuronModel, best_threshold
 from spiking.network.spikes import SILENT
 from spiking.network.synapses import Synapse
 
@@ -132,6 +142,61 @@ def test_learning_goes_on_behind_a_front_end_and_ends_at_the_optimum(Code, learn
     model.save(tmp_path / "model")
     with pytest.raises(ValueError, match="keep_samples=True"):
         load(tmp_path / "model").partial_fit(X[:2], y[:2])
+
+
+def test_going_on_behind_a_front_end_keeps_the_noise_that_each_batch_was_learnt_with(images):
+    X, y = images
+    model = seeing(engine="analytic", noise=Noise(jitter=1, during="training"))
+    objective = model.fit(X[:50], y[:50]).partial_fit(X[50:], y[50:]).learner_.objective_
+    assert model.optimise().learner_.objective_ == pytest.approx(objective, rel=1e-6)
+
+
+@pytest.mark.parametrize(("train_on", "cause"), [("unquantised", "changed after fit"), ("quantized", "must be one of")])
+def test_going_on_refuses_a_changed_or_mistyped_way_of_training(train_on, cause, images):
+    with pytest.raises(ValueError, match=cause):
+        seeing(engine="analytic").fit(*images).set_params(train_on=train_on).forget([0])
+
+
+def test_levels_that_need_two_bytes_stay_so_in_further_batches(images):
+    X, y = images
+    model = seeing(engine="analytic").set_params(code=LatencyCode(1, 300)).fit(X[:50], y[:50])
+    assert model.partial_fit(X[50:], y[50:]).optimise().inputs_.dtype == np.uint16
+
+
+def test_a_refit_forgets_the_width_of_an_earlier_table(wine, images):
+    model = SpikingClassifier(learner=LEARNER).fit(*wine)
+    assert not hasattr(model.set_params(front_end=seeing().front_end).fit(*images), "n_features_in_")
+
+
+def test_the_pictures_show_what_the_preprocessing_gives_the_retina(images):
+    X, y = images
+    flipping = seeing(preprocessing=FunctionTransformer(lambda X: X[:, ::-1])).fit(X, y)
+    plain = seeing().fit(X[:, ::-1], y)
+    for plot, shown, flipped in ((plot_prototypes, X, X[:, ::-1]), (plot_rebuilt, X[0], X[0, ::-1])):
+        found, expected = plot(flipping, shown).images[0].get_array(), plot(plain, flipped).images[0].get_array()
+        np.testing.assert_allclose(found, expected)
+
+
+def test_a_threshold_serves_only_the_neurons_that_it_was_chosen_for(wine, tmp_path):
+    for fitted, later in ((None, FILTERED), (FILTERED, None)):
+        model = SpikingClassifier(decision="lif", equations=fitted).fit(*wine)
+        model.save(tmp_path / "same")
+        assert load(tmp_path / "same").score(*wine) == model.score(*wine)
+        model.set_params(equations=later).save(tmp_path / "changed")
+        for changed in (model, load(tmp_path / "changed")):
+            with pytest.raises(ValueError, match="Fit the model again"):
+                changed.predict(wine[0])
+    with pytest.raises(ValueError, match="must not use theta"):
+        SpikingClassifier(decision="lif", equations="dv/dt = drive * (1 - v / theta) : 1").fit(*wine)
+
+
+def test_a_threshold_is_chosen_on_the_equations_as_they_will_be_tested(wine):
+    leaky, noise = "dv/dt = drive - v / (8 * ms) : 1", Noise(leak_time=8, during="training")
+    model = SpikingClassifier(decision="lif", equations=leaky, noise=noise).fit(*wine)
+    spikes, unstopped = model.stage_.spikes(wine[0]), replace(model.spec_, early_threshold=1e9)
+    potentials = ENGINES["brian2"].run([unstopped], spikes, record=True)[0].potentials
+    batch = potentials, wine[1], np.ones(len(wine[1]))
+    assert model.lif_threshold_ == best_threshold([batch], np.arange(3), model.spec_.ramp.threshold)
 
 
 def test_a_failed_batch_leaves_a_model_with_a_front_end_as_it_was(images):

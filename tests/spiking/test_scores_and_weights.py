@@ -123,3 +123,9 @@ def test_sparse_spikes_can_be_learnt_by_several_prototypes(digits):
     X, y = digits[0][:100], digits[1][:100]
     model = SpikingClassifier(RankOrderCode(n_earliest=20), HebbianClassifier(10, n_prototypes=2), engine="analytic")
     assert model.fit(sp.csr_array(X), y).score(sp.csr_array(X), y) > 0.95
+
+
+def test_a_faulty_weight_is_named_by_its_place(wine):
+    weights = np.where(np.arange(len(wine[1])) == 41, np.nan, 1)
+    with pytest.raises(ValueError, match=r"sample_weight must .* got nan at index 41\.$"):
+        SpikingClassifier().fit(*wine, sample_weight=weights)

@@ -247,9 +247,9 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     pairs = [(cell, below) for cell, below in zip(first, columns, strict=False) if below]
     over_numbers = [cell for cell, below in pairs if all(map(is_number, below)) and cell.casefold() not in MISSING]
     if numbers := sum(map(is_number, over_numbers)):
-        # With a word that comes again below it, this is a sample that has a faulty number.
+        # With a word that comes again below it, this is a sample that has one faulty number.
         is_sample = any(cell in below and not is_number(cell) for cell, below in pairs if cell not in over_numbers)
-        return 2 * numbers <= len(over_numbers) and not is_sample
+        return 2 * numbers <= len(over_numbers) and not (is_sample and numbers == len(over_numbers) - 1)
     is_new = all(cell.casefold() not in MISSING and cell not in below for cell, below in pairs)
     return bool(over_numbers) or (bool(pairs) and is_new)
 

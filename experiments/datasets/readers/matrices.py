@@ -25,7 +25,7 @@ from experiments.datasets.readers.cells import (
 )
 from experiments.datasets.readers.labels import parse_labels
 from experiments.datasets.readers.tables import NEEDS_A_WINDOW
-from spiking.encoders.columns import as_table, column_key, find_column, position_of
+from spiking.encoders.columns import MISSING, as_table, column_key, find_column, position_of
 
 
 class MatrixReader:
@@ -97,7 +97,10 @@ def _parsed_matrix(path: Path) -> tuple[Floats, list[str]]:
         top = cells.iloc[0][cells.iloc[0] != ""].iloc[-(len(cells) - 1) :]
         # In a symmetric matrix the first row equals the first column too, but names have no decimals.
         is_repeated = top.tolist() == cells.iloc[1:, 0].tolist() and not top.str.fullmatch(r"\d*[.,]\d+").any()
-        if len(cells) > 1 and (_are_names(top.tolist()) or is_repeated):
+        # Nor does a header's corner hold a distance: such a row is the first object's, and has a faulty number.
+        corner = cells.iat[0, 0]
+        is_distances = all(cells.iloc[0]) and (is_number(corner) or corner.casefold() in MISSING)
+        if len(cells) > 1 and (_are_names(top.tolist()) or (is_repeated and not is_distances)):
             cells, names = cells.iloc[1:], top.tolist()
         side = cells.iloc[:, 0].tolist()
         check_order(side, names, "The rows")
