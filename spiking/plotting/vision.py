@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from classifier.arrays import Floats
 from classifier.validation import check_choice, check_positive
+from spiking.encoders.pixels import Images, as_images
 from spiking.plotting.style import axes_or_new, draw_mosaic
 from spiking.vision import pictures
 from spiking.vision.layers import Stack
-from spiking.vision.pixels import Images, as_images
 from spiking.vision.retina import light
 
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from classifier.arrays import Floats, Integers
 from classifier.validation import check_memory
 from spiking.brian.wiring import Wiring, check_countable, run_in_order
+from spiking.encoders.pixels import Images
 from spiking.vision import retina
 from spiking.vision.layers import Firing, Maps, Pool, Shape, Stack
-from spiking.vision.pixels import Images
 
 _NUMBERS_PER_SYNAPSE = 8
 _TRIAL = """

@@ -15,6 +15,7 @@ from sklearn.utils import gen_batches
 
 from classifier.arrays import Floats
 from classifier.validation import check_memory
+from spiking.encoders.pixels import Images, offsets
 from spiking.vision.layers import (
     Firing,
     Maps,
@@ -28,7 +29,6 @@ from spiking.vision.layers import (
     patches,
     pooled,
 )
-from spiking.vision.pixels import Images, offsets
 from spiking.vision.retina import ganglion_potentials, light
 
 _IMAGES_TO_LEARN_FROM, _IMAGES_TO_CALIBRATE, _IMAGES_AT_ONCE = 1000, 100, 20

@@ -18,8 +18,8 @@ from sklearn.utils import gen_batches
 from classifier.arrays import Floats, Integers, compiled
 from classifier.validation import check_memory
 from spiking.batches import in_threads, progress_bar
+from spiking.encoders.pixels import Images, mixed
 from spiking.network.spikes import SILENT
-from spiking.vision.pixels import Images, mixed
 from spiking.vision.retina import ganglion_potentials, light
 
 Shape = tuple[int, ...]

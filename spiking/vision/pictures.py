@@ -7,9 +7,9 @@ from math import ceil, prod
 import numpy as np
 
 from classifier.arrays import Floats
+from spiking.encoders.pixels import Images, mixed
 from spiking.vision import retina
 from spiking.vision.layers import Link, Pool, Stack
-from spiking.vision.pixels import Images, mixed
 
 # Undoing the surround in full would let one spike brighten the whole picture.
 _FILLING_IN, _FILLING_STEPS = 0.9, 30

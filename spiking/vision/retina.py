@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from classifier.arrays import Floats
-from spiking.vision.pixels import Images, conformed, mixed, offsets
+from spiking.encoders.pixels import Images, conformed, mixed, offsets
 
 # Standard deviations, in the retina's pixels.
 SURROUND, CONTRAST_POOL = 1.0, 2.0

@@ -27,11 +27,11 @@ from classifier.validation import (
     random_generator,
 )
 from spiking.codes import LatencyCode, RankOrderCode, SpikeCode
+from spiking.encoders.pixels import Images, as_images
 from spiking.network.spikes import Bins
 from spiking.timing import MOST_BINS
 from spiking.vision.growth import Plan, StagePlan, grid_shape, grown_stack
 from spiking.vision.layers import Precision, Stack, bins_of, output_levels
-from spiking.vision.pixels import Images, as_images
 
 _SIGMA = 16
 _LEAST_RESOLUTION, _MOST_RESOLUTION = 20, 40

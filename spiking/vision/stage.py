@@ -24,6 +24,7 @@ from spiking.batches import progress_bar
 from spiking.brian.runtime import code_object_class, run_to_the_end, runtime_device
 from spiking.brian.wiring import FrontLayers, Wiring, check_events
 from spiking.codes import LatencyCode
+from spiking.encoders.pixels import Images, as_images
 from spiking.network.conditions import Clock, Conditions
 from spiking.network.spec import largest_proximities
 from spiking.network.spikes import SILENT, Bins, InputSpikes, UpstreamLayer
@@ -33,7 +34,6 @@ from spiking.timing import count_bins
 from spiking.training import Learnt, Presenter, Training
 from spiking.vision.circuit import StackCircuit, fan_outs
 from spiking.vision.layers import Precision, Stack, bin_type, bins_of, image_batches, output_levels
-from spiking.vision.pixels import Images, as_images
 from spiking.vision.spikenet import SpikeNetFrontEnd, default_penalty, fractions, spread
 
 _NUMBERS_AT_ONCE = 2**22

@@ -20,10 +20,10 @@ from spiking import (
     plot_rebuilt,
     plot_spike_wave,
 )
+from spiking.encoders.pixels import as_images, resized
 from spiking.vision import layers, spikenet
 from spiking.vision.growth import competitive_learning
 from spiking.vision.pictures import rebuilt
-from spiking.vision.pixels import as_images, resized
 
 
 def small(**settings):

@@ -14,7 +14,7 @@ from experiments.datasets.readers.cells import read_cells
 from experiments.datasets.readers.labels import parse_labels
 from experiments.images import ImageFolder, is_image_name, load_images, read_images
 from spiking.encoders.columns import column_key, find_column, listed
-from spiking.vision.pixels import common_shape, stacked
+from spiking.encoders.pixels import common_shape, stacked
 
 LONGEST_SIDE = 128
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "image")

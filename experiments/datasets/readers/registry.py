@@ -12,7 +12,6 @@ import pandas as pd
 import sklearn.datasets
 
 from experiments import defaults, image_sets
-from experiments.datasets.readers.archives import ArffReader, LibsvmReader, UcrReader
 from experiments.datasets.readers.arrays import ArrayReader
 from experiments.datasets.readers.base import FileError, RawData, Reader, ReadOptions, naming_the_file
 from experiments.datasets.readers.events import EventReader
@@ -20,6 +19,7 @@ from experiments.datasets.readers.idx import IdxReader
 from experiments.datasets.readers.images import ImageReader
 from experiments.datasets.readers.matrices import MatrixReader, with_labels
 from experiments.datasets.readers.tables import TABLE_OPTIONS, TableReader, table_samples
+from experiments.datasets.readers.text_formats import ArffReader, LibsvmReader, UcrReader
 from spiking.encoders.columns import as_table
 
 # The first that accepts a path reads it. The last accepts anything.
