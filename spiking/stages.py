@@ -148,7 +148,8 @@ class ObjectStage(InputStage):
         if exact:
             return Prototypes(own.weights * span, own.biases, own.classes).centred()
         basis = span * basis_for_coarse_potentials(potentials[objects.support_], own.weights)
-        return learn_in_basis(objects.margin_learner(), values, np.searchsorted(objects.classes_, np.ravel(y)), basis)
+        indices = np.searchsorted(objects.classes_, np.asarray(y).ravel())
+        return learn_in_basis(objects.margin_learner(), values, indices, basis)
 
 
 def shared_bounds(potentials: Floats, support: Integers) -> tuple[float, float]:
