@@ -107,7 +107,8 @@ class Engine(ABC):
         count, spread = inputs.shape[0], specs[0].prototypes.weights.shape[1] // inputs.shape[1]
         numbers = inputs.size * spread + count * sum(spec.n_neurons for spec in specs)
         parts = -(-numbers // self.numbers_per_batch)
-        return list(gen_batches(count, -(-count // parts)))
+        # `gen_batches` checks its arguments for as long as one sample's race takes.
+        return [slice(0, count)] if parts == 1 else list(gen_batches(count, -(-count // parts)))
 
 
 def check_potentials(count: int) -> None:
