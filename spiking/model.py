@@ -195,7 +195,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
 
     def training_values(self, X: ArrayLike) -> Samples:
         """The values that `fit` gives the learner for these samples, with the noise that is on in training."""
-        training = self._training()
+        training = self._training(learns=False)
         return training.values_of(training.inputs_of(self._checked(X)))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -354,10 +354,11 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, skip_check_array=True)
         return training, learner
 
-    def _training(self) -> Training:
+    def _training(self, learns: bool = True) -> Training:
         check_is_fitted(self, "code_")
         settings, stage = self.settings, self.stage_
-        settings.check(self.code_, self.learner_)
+        if learns:
+            settings.check(self.code_, self.learner_)
         return _TRAININGS[type(stage)](settings, stage, self._spec.ramp.bins, self.inputs_, batches=self.n_batches_)
 
     def _keep(self, training: Training, learnt: Learnt) -> Self:

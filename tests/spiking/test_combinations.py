@@ -163,6 +163,13 @@ def test_levels_that_need_two_bytes_stay_so_in_further_batches(images):
     assert model.partial_fit(X[50:], y[50:]).optimise().inputs_.dtype == np.uint16
 
 
+def test_the_training_values_do_not_depend_on_the_engine(wine):
+    model = SpikingClassifier(decision="lif").fit(*wine)
+    np.testing.assert_array_equal(
+        model.set_params(engine="analytic").training_values(wine[0]), model.learner_.calibration_.X
+    )
+
+
 def test_a_refit_forgets_the_width_of_an_earlier_table(wine, images):
     model = SpikingClassifier(learner=LEARNER).fit(*wine)
     assert not hasattr(model.set_params(front_end=seeing().front_end).fit(*images), "n_features_in_")
