@@ -141,3 +141,10 @@ def test_a_faulty_distance_does_not_turn_the_first_object_into_a_header(tmp_path
     (tmp_path / "labels.csv").write_text("\n".join("zabababa"))
     with pytest.raises(ValueError, match=r"D\.csv: line \d, column \d"):
         load_dataset(tmp_path / "D.csv", labels=tmp_path / "labels.csv")
+
+
+def test_a_first_row_that_was_taken_for_numbered_names_is_named_when_the_labels_do_not_fit(tmp_path):
+    (tmp_path / "D.csv").write_text(",1,4,9\n1,0,3,8\n4,3,0,5\n9,8,5,0\n")
+    (tmp_path / "labels.csv").write_text("a\nb\na\nb\n")
+    with pytest.raises(ValueError, match="whose first line or column was taken for names, has 3 rows"):
+        load_dataset(tmp_path / "D.csv", labels=tmp_path / "labels.csv")

@@ -46,7 +46,9 @@ class MatrixReader:
         table = as_table(checked_square(values))
         if len(set(names)) == len(table) and not any(map(is_number, names)):
             table.columns = names
-        return with_labels(RawData(table, dissimilarities=True), options, path.name, names)
+        # With a blank or faulty first cell, whole distances look just like numbered names.
+        doubt = ", whose first line or column was taken for names," * (bool(names) and all(map(is_number, names)))
+        return with_labels(RawData(table, dissimilarities=True), options, path.name + doubt, names)
 
 
 def with_labels(samples: RawData, options: ReadOptions, owner: str, names: Sequence[str] = ()) -> RawData:
