@@ -17,6 +17,7 @@ from experiments.datasets.dataset import Dataset, Split
 from experiments.datasets.notes import describe_model_bounds
 from experiments.models import ModelOptions, build_model, describe_choice, split_inputs
 from spiking import Simulation, SpikingClassifier
+from spiking.plotting.raster import raster_size
 from spiking.plotting.style import VERMILION, file_figure, log_x_axis
 from spiking.timing import milliseconds
 
@@ -121,7 +122,7 @@ def dataset_raster(
 
 def raster_figure(simulation: Simulation, title: str, **font: Any) -> Axes:
     """The raster of one trial, in a figure that is to be saved."""
-    ax = file_figure((9, 7) if simulation.inputs.upstream else (7, 5.5)).subplots()
+    ax = file_figure(raster_size(bool(simulation.inputs.upstream))).subplots()
     return _draw_raster(ax, simulation, title, **font)
 
 

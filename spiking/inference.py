@@ -43,7 +43,7 @@ def class_scores(spec: NetworkSpec, stage: InputStage, X: Any, engine: str) -> F
         if chosen.simulates:
             potentials = np.array([trials.potentials_until_inhibition(trial)[1][-1] for trial in range(len(trials))])
         else:
-            potentials = final_potentials(spec, trials.fired or spec.fire(spikes.bins))
+            potentials = final_potentials(spec, trials.fired_inputs)
         potentials[:, ~spec.alive] = NEVER_WINS
         scores = _as_read_out(spec, spec.prototypes.best_of_each_class(potentials, count))
         # Of several neurons that reach the threshold within one step, the first wins.
@@ -68,7 +68,7 @@ def _in_batches(
     answer: Callable[[InputSpikes], NDArray[Any]], spec: NetworkSpec, stage: InputStage, X: Any, engine: Engine
 ) -> NDArray[Any]:
     inputs, seen = stage.inputs(X), Counter[bytes]()
-    batches = engine.batches([spec], inputs)
+    batches = engine.batches([spec], inputs)  # which also refuses, before any work, a call that is far too large
     if not spec.is_ideal:
         # A trial's random spikes depend on how many like it came before, so they are drawn in order.
         bins = stage.bins(inputs)

@@ -243,7 +243,9 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator):
         disturbed spikes of any front end's last layer.
         """
         spec, stage, X = self.spec_, self.stage_, self._checked(X)
-        return build_network(spec, stage.bins(stage.inputs(X)), stage.opens, stage.build(X))
+        if spec.is_ideal and (front := stage.build(X)):
+            return build_network(spec, None, stage.opens, front)
+        return build_network(spec, stage.bins(stage.inputs(X)))
 
     def save(self, path: str | PathLike[str], keep_samples: bool = False) -> None:
         """Write the fitted model to one file, which `spiking.load` reads. Only with its samples can it learn on."""

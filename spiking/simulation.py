@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -118,7 +119,7 @@ class Simulation:
         for name, layer in self.inputs.upstream.items():
             trials, neurons, bins = spike_list(layer.bins)
             layers[name] = Spikes(trials, neurons, (bins + float(layer.opens)) * self.spec.clock.tau_ms)
-        fired, times = self._fired, self._inhibition_times_ms
+        fired, times = self.fired_inputs, self._inhibition_times_ms
         inhibited, decided = np.flatnonzero(~np.isnan(times)), np.flatnonzero(~self.undecided)
         return layers | {
             "input": Spikes(fired.trials, fired.neurons, (fired.steps + self._lead_steps) * self.dt_ms),
@@ -133,6 +134,11 @@ class Simulation:
         return self.inputs.bins
 
     @property
+    def fired_inputs(self) -> FiredSpikes:
+        """What they did, in clock steps."""
+        return self.fired or self.spec.fire(self.input_bins)
+
+    @property
     def spike_counts(self) -> Integers:
         """The spikes of all layers in each trial."""
         upstream = sum(spike_counts(layer.bins) for layer in self.inputs.upstream.values())
@@ -143,7 +149,7 @@ class Simulation:
     @property
     def synaptic_events(self) -> Integers:
         """In each trial, the spikes that arrive at synapses, from the first layer's to the winner-take-all's."""
-        racers, fired = self._per_trial(self.outcome.trials), self._fired
+        racers, fired = self._per_trial(self.outcome.trials), self.fired_inputs
         # The inhibitory neuron receives each racer's spike, and reaches every proximity and output neuron.
         events = racers + 2 * self.spec.n_neurons * (racers > 0)
         events += self._per_trial(fired.trials, self.spec.connected.sum(axis=0)[fired.neurons])
@@ -265,20 +271,16 @@ class Simulation:
         return f"{summary}, {undecided} undecided" if undecided else summary
 
     @property
-    def _fired(self) -> FiredSpikes:
-        return self.fired or self.spec.fire(self.input_bins)
-
-    @property
     def _lead_steps(self) -> int:
         return self.inputs.opens * self.spec.substeps
 
-    @property
+    @cached_property
     def _earliest(self) -> Floats:
         earliest = np.full(len(self), np.inf)
         np.minimum.at(earliest, self.outcome.trials, self.outcome.crossings)
         return earliest
 
-    @property
+    @cached_property
     def _inhibition_times_ms(self) -> Floats:
         steps = self.outcome.inhibition_steps
         if self.spec.readout == "tau":

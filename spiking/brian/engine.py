@@ -69,7 +69,7 @@ class BrianEngine(Engine):
 
 
 def build_network(spec: NetworkSpec, bins: Bins, opens: int = 0, front: FrontLayers | None = None) -> Network:
-    """The circuit for these trials, not yet run. An ideal one has a single copy, and can have `front` before it."""
+    """The circuit for these trials, not yet run. An ideal one has a single copy, and may take `front` for `bins`."""
     target = code_object_class(work=0)
     if spec.is_ideal:
         return SerialCircuit([spec], bins, spec.longest_trial, 1, target, opens, front).network

@@ -38,7 +38,7 @@ def draw_raster(
 ) -> Axes:
     """The trials in a row, each shaded from the close of its window. `sizes` has the layers from the first on."""
     deep = len(sizes) > len(_STYLES)
-    ax = axes_or_new(ax, (9, 7) if deep else (min(12, 5.5 + 1.5 * len(trials)), 5.5))
+    ax = axes_or_new(ax, raster_size(deep, len(trials)))
     bands = _layer_bands(ax, sizes, [trial.traces[1] for trial in trials if trial.traces], threshold, deep)
     for position, (spikes, traces, verdict) in enumerate(trials):
         start, (winners, decided) = position * length_ms, spikes["output"]
@@ -65,6 +65,11 @@ def draw_raster(
                 ax.plot(times, heights[winner], color=VERMILION, linewidth=1.8)
     ax.set(xlim=(-0.01 * length_ms, len(trials) * length_ms), xlabel="Time (ms)")
     return ax
+
+
+def raster_size(deep: bool, trials: int = 1) -> tuple[float, float]:
+    """In inches. A `deep` network has a front end's layers."""
+    return (9, 7) if deep else (min(12, 5.5 + 1.5 * trials), 5.5)
 
 
 def _layer_bands(

@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from classifier import HebbianClassifier
-from classifier.arrays import Floats, Integers, Samples
+from classifier.arrays import Floats, Integers, Samples, chunks_of_rows
 from classifier.base import AdaptiveClassifier
 from classifier.prototypes import Prototypes
 from classifier.svm.coordinate_ascent import ArrayWeightStore, RuleState
@@ -35,8 +34,6 @@ from spiking.training import Learnt, Presenter, Training
 from spiking.vision.circuit import StackCircuit, fan_outs
 from spiking.vision.layers import Precision, Stack, bin_type, bins_of, image_batches, output_levels
 from spiking.vision.spikenet import SpikeNetFrontEnd, default_penalty, fractions, spread
-
-_NUMBERS_AT_ONCE = 2**22
 
 
 @dataclass(kw_only=True)
@@ -91,7 +88,7 @@ class ImageStage(InputStage):
         if conditions is not None:
             return super().values(inputs, conditions, batch)
         values = fractions(inputs, self.code.sigma_)
-        for rows in gen_batches(len(values), max(1, _NUMBERS_AT_ONCE // values.shape[1])):
+        for rows in chunks_of_rows(values, neurons=0):
             values[rows] = self.code.unquantised(values[rows])
         return values
 
